@@ -1,0 +1,49 @@
+"""Dependency parsing by constrained generation."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from constrained_dpsg.errors import (
+    DpsgError,
+    DpsgWarning,
+    InputError,
+    ModelError,
+    SearchLimit,
+    Unsatisfiable,
+)
+from constrained_dpsg.formats.tables import read, write
+from constrained_dpsg.parser import ConstrainedParser
+from constrained_dpsg.sentence import Arc, Sentence, Word
+from constrained_dpsg.steering.constraints import Constraints
+from constrained_dpsg.training.metrics import evaluate
+
+if TYPE_CHECKING:
+    from constrained_dpsg.decoding.processor import LegalityProcessor
+    from constrained_dpsg.training.trainer import train
+
+__all__ = [
+    "Arc",
+    "ConstrainedParser",
+    "Constraints",
+    "DpsgError",
+    "DpsgWarning",
+    "InputError",
+    "LegalityProcessor",
+    "ModelError",
+    "SearchLimit",
+    "Sentence",
+    "Unsatisfiable",
+    "Word",
+    "evaluate",
+    "read",
+    "train",
+    "write",
+]
+
+_NEED_TORCH = {"LegalityProcessor": "decoding.processor", "train": "training.trainer"}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _NEED_TORCH:
+        return getattr(import_module(f"{__name__}.{_NEED_TORCH[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,5 @@
+import sys
+
+from constrained_dpsg.cli import main
+
+sys.exit(main())

@@ -1,0 +1,50 @@
+"""The `dpsg` command."""
+
+import os
+import signal
+import sys
+import warnings
+from argparse import ArgumentParser
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from constrained_dpsg.commands import check, evaluate, parse, train
+from constrained_dpsg.errors import DpsgError
+
+COMMANDS = {"parse": parse, "train": train, "evaluate": evaluate, "check": check}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = ArgumentParser("dpsg", description="Dependency parsing by constrained generation.")
+    parser.add_argument("--version", action="store_true", help="print the version")
+    subparsers = parser.add_subparsers(dest="command", metavar="COMMAND")
+    for name, module in COMMANDS.items():
+        module.add_arguments(
+            subparsers.add_parser(name, help=module.__doc__, description=module.__doc__)
+        )
+    args = parser.parse_args(argv)
+    if vars(args).pop("version"):
+        print(version("constrained-dpsg"))
+        return 0
+    if (command := vars(args).pop("command")) is None:
+        parser.error(f"choose a command: {', '.join(COMMANDS)}")
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _say("warning", message)
+            status: int = COMMANDS[command].run(args)
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:
+        os.dup2(
+            os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
+        )  # or Python complains at exit
+        return 141
+    except (DpsgError, OSError) as error:
+        _say("error", error)
+        return 1
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+
+
+def _say(kind: str, message: object) -> None:
+    print(f"dpsg: {kind}: {' '.join(str(message).splitlines())}", file=sys.stderr)

@@ -1,0 +1,55 @@
+"""Score a system's file, or a model, against a gold file."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
+
+from constrained_dpsg.commands import options
+from constrained_dpsg.errors import InputError
+from constrained_dpsg.formats import tables
+from constrained_dpsg.formats.text import running_text
+from constrained_dpsg.sentence import Sentence
+from constrained_dpsg.training.metrics import evaluate
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("gold", metavar="GOLD")
+    add("system", metavar="SYSTEM", nargs="?", help="without it, the model parses GOLD's words")
+    options.add_input_options(parser, tables.FORMATS, "conllu")
+    options.add_model_options(parser)
+    given = parser.add_mutually_exclusive_group()
+    given.add_argument("--raw", action="store_true", help="parse GOLD's raw text, not its words")
+    given.add_argument("--gold-tags", action="store_true", help="show the model GOLD's UPOS tags")
+
+
+def run(args: Namespace) -> int:
+    gold = list(tables.read(args.gold, args.format, args.charset))
+    if not gold:
+        raise InputError(f"{args.gold}: the gold file has no sentences")
+    if args.system is None:
+        system = _parse(gold, args)
+        given = "raw text" if args.raw else "gold words" + " and gold tags" * args.gold_tags
+        title = f"{args.model or 'en'}, from {given}"
+    elif any((args.model, args.raw, args.gold_tags, args.beam, args.structure, args.rules)):
+        raise InputError("give either a SYSTEM file or a model and its options, not both")
+    else:
+        system, title = list(tables.read(args.system, args.format, args.charset)), args.system
+    scores = evaluate(gold, system)
+    if tables.chosen_format(args.gold, args.format) != "conllu":
+        scores = {name: score for name, score in scores.items() if name not in ("ELAS", "EULAS")}
+    print(f"{title}, against {args.gold}")
+    print(f"{'Metric':10}{'Precision':>10}{'Recall':>10}{'F1':>10}")
+    for name, score in scores.items():
+        print(f"{name:10}{score.precision:10.2f}{score.recall:10.2f}{score.f1:10.2f}")
+    return 0
+
+
+def _parse(gold: Sequence[Sentence], args: Namespace) -> list[Sentence]:
+    from constrained_dpsg.training.data import warn_of_unseen_labels
+
+    parser = options.load_parser(args)
+    warn_of_unseen_labels(gold, parser.model.generator.spec.layers)
+    if args.raw:
+        return list(options.with_progress(parser.parse_text(running_text(gold), beam=args.beam)))
+    bare = (sentence.bare(args.gold_tags) for sentence in gold)
+    return list(options.with_progress(parser.parse_many(bare, beam=args.beam), len(gold)))

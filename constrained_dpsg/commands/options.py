@@ -1,0 +1,47 @@
+"""Options that several subcommands share."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+from tqdm import tqdm
+
+from constrained_dpsg.parser import ConstrainedParser
+from constrained_dpsg.structures import STRUCTURES
+
+Item = TypeVar("Item")
+
+
+def add_input_options(parser: ArgumentParser, formats: Iterable[str], default: str) -> None:
+    parser.add_argument(
+        "--from",
+        dest="format",
+        choices=list(formats),
+        help=f"the input's format (default: by the file's name, else {default})",
+    )
+    parser.add_argument("--charset", default="utf-8", help="the input's encoding (default: utf-8)")
+
+
+def add_legality_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--structure", help=f"which parses are legal: {', '.join(STRUCTURES)}")
+    parser.add_argument("--rules", help="the annotation scheme's rules: ud, none or a file")
+
+
+def add_model_options(parser: ArgumentParser) -> None:
+    parser.add_argument("-m", "--model", help="a bundled name, a folder or a Hub id (default: en)")
+    add_legality_options(parser)
+    parser.add_argument(
+        "--beam", type=int, help="the beam's width (default: a beam only where needed)"
+    )
+    parser.add_argument("--device", help="cpu, cuda, ... (default: cuda if there is one)")
+
+
+def load_parser(args: Namespace) -> ConstrainedParser:
+    return ConstrainedParser.from_pretrained(
+        args.model or "en", structure=args.structure, rules=args.rules, device=args.device
+    )
+
+
+def with_progress(items: Iterable[Item], total: int | None = None) -> Iterator[Item]:
+    """Shown on a terminal only, and only once the work takes a while."""
+    return iter(tqdm(items, total=total, unit=" sentences", disable=None, leave=False, delay=2))

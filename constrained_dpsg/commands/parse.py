@@ -1,0 +1,87 @@
+"""Parse text or a treebank."""
+
+import os
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from itertools import count
+
+from constrained_dpsg.commands import options
+from constrained_dpsg.errors import InputError
+from constrained_dpsg.formats import tables, text
+from constrained_dpsg.formats.confidence import marked
+from constrained_dpsg.formats.files import STANDARD_STREAM, open_output, read_lines, source_name
+from constrained_dpsg.parser import ConstrainedParser
+from constrained_dpsg.sentence import Sentence
+
+_PART = 65_536  # characters: running text is read in parts, since one line can hold it all
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "files",
+        nargs="*",
+        metavar="FILE",
+        default=[STANDARD_STREAM],
+        help="default: standard input",
+    )
+    add("-o", "--output", default=STANDARD_STREAM, metavar="OUT", help="default: standard output")
+    options.add_input_options(parser, ["text", "lines", "words", *tables.FORMATS], "running text")
+    add("--to", choices=[*tables.FORMATS, "dpsg"], help="default: by OUT's name, else conllu")
+    options.add_model_options(parser)
+    add("--keep", action="store_true", help="hold the input's filled heads and labels fixed")
+    add("--retag", action="store_true", help="replace the input's UPOS and FEATS")
+    add("--nbest", type=int, metavar="K", help="write up to K parses of each sentence")
+    add("--confidence", action="store_true", help="write each arc's confidence to MISC")
+    add("--overwrite", action="store_true", help="let OUT be one of the input files")
+
+
+def run(args: Namespace) -> int:
+    for path in args.files:
+        _check_input(path, args)
+    parser = options.load_parser(args)
+    ids = count(1)
+    sentences = (sentence for path in args.files for sentence in _read(path, args, parser, ids))
+    how = {"beam": args.beam, "keep": args.keep, "retag": args.retag}
+    if args.nbest is None:
+        found = options.with_progress(parser.parse_many(sentences, **how))
+        parses = map(marked, found) if args.confidence else found
+    else:
+        lists = options.with_progress(parser.nbest_many(sentences, args.nbest, **how))
+        parses = (
+            marked(p, args.confidence, rank) for each in lists for rank, p in enumerate(each, 1)
+        )
+    if args.to == "dpsg":
+        with open_output(args.output) as file:
+            file.writelines(sentence.to_dpsg() + "\n" for sentence in parses)
+    else:
+        tables.write(parses, args.output, args.to)
+    return 0
+
+
+def _check_input(path: str, args: Namespace) -> None:
+    """Refuse early what would fail, or do harm, only after the model has loaded."""
+    try:
+        status = os.fstat(sys.stdin.fileno()) if path == STANDARD_STREAM else os.stat(path)
+    except OSError as error:
+        raise InputError(f"{source_name(path)}: {error.strerror}") from error
+    is_output = os.path.isfile(args.output) and os.path.samestat(status, os.stat(args.output))
+    if is_output and not args.overwrite:
+        raise InputError(f"{args.output} is also the input; use --overwrite to replace it")
+    if args.keep and (args.format or tables.format_of(path)) not in tables.FORMATS:
+        raise InputError(f"{source_name(path)}: --keep needs annotated input; try --from conllu")
+
+
+def _read(
+    path: str, args: Namespace, parser: ConstrainedParser, ids: Iterator[int]
+) -> Iterator[Sentence]:
+    name, source = args.format or tables.format_of(path) or "text", source_name(path)
+    if name in tables.FORMATS:
+        return tables.read(path, name, args.charset)
+    lines = read_lines(path, args.charset, _PART if name == "text" else -1)
+    lines = text.refusing_tables(lines, source, guessed=not args.format)
+    if name == "text":
+        return parser.split_text(lines, ids)
+    split = text.split_at_spaces if name == "words" else parser.model.segmenter.sentence
+    return text.as_document(text.sentence_lines(lines, source, split), ids)

@@ -1,0 +1,1 @@
+"""A graph to tokens and back, each with its formation state machine."""

@@ -1,0 +1,229 @@
+"""The DPSG encoding as decisions: word by word, each arc's head and label, a stop, a tag."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from constrained_dpsg.arrays import Bools, Floats, Ints
+from constrained_dpsg.encodings.decisions import END, STOP, UNKNOWN, Inventory, Unit
+from constrained_dpsg.encodings.machine import Machine, Written
+from constrained_dpsg.structures import Structure
+from constrained_dpsg.structures.base import at
+
+HEAD, LABEL, TAG, DONE = range(4)  # what a row decides next
+_HASH_FACTOR = 6364136223846793005
+
+
+@dataclass(frozen=True)
+class Dpsg:
+    """A word's arcs ascend by head and then by label, so that a graph has one spelling."""
+
+    inventory: Inventory
+    stops: bool = False  # a word has any number of arcs and then a stop, instead of one arc
+    label_first: bool = False
+
+    def units(
+        self, length: int, arcs: Iterable[tuple[int, int, int]], tags: Sequence[int] = ()
+    ) -> list[Unit]:
+        """The spelling of (head, dependent, label index) triples; `tags` has one for each word."""
+        by_word: list[list[tuple[int, int]]] = [[] for _ in range(length + 1)]
+        for head, word, label in sorted(arcs):
+            by_word[word].append((head, label))
+        units = []
+        for word in range(1, length + 1):
+            own = [Unit(word, head, label) for head, label in by_word[word]]
+            if self.stops:
+                own.append(Unit(word, None))
+            *earlier, last = own or [Unit(word, UNKNOWN)]
+            units += [*earlier, last._replace(tag=tags[word - 1]) if tags else last]
+        return units
+
+    def choices(self, units: Iterable[Unit]) -> list[int]:
+        inventory, choices = self.inventory, []
+        for _, head, label, tag in units:
+            if head is None:
+                choices.append(STOP)
+            else:
+                arc = [inventory.first_head + head, inventory.first_label + label]
+                choices += reversed(arc) if self.label_first else arc
+            if tag != UNKNOWN:
+                choices.append(inventory.first_tag + tag)
+        return choices
+
+    def read(self, choices: Sequence[int], log_probs: Sequence[float] | None = None) -> Written:
+        """The inverse of `choices`. An unfinished last unit has UNKNOWN parts."""
+        first_label, first_head = self.inventory.first_label, self.inventory.first_head
+        log_probs = log_probs or [0.0] * len(choices)
+        parts: list[list[int | None]] = []
+        by_word: list[float] = []
+        word_is_over, arc_is_open = True, False
+        for choice, log_prob in zip(choices, log_probs, strict=True):
+            if STOP < choice < first_label:
+                if parts:
+                    parts[-1][3] = choice - self.inventory.first_tag
+                continue
+            if word_is_over:
+                by_word.append(0.0)
+            by_word[-1] += log_prob
+            if choice <= STOP:
+                parts.append([len(by_word), None, UNKNOWN, UNKNOWN])
+                word_is_over, arc_is_open = True, False
+                continue
+            if not arc_is_open:
+                parts.append([len(by_word), UNKNOWN, UNKNOWN, UNKNOWN])
+            if choice >= first_head:
+                parts[-1][1] = choice - first_head
+            else:
+                parts[-1][2] = choice - first_label
+            arc_is_open = not arc_is_open
+            word_is_over = not arc_is_open and not self.stops
+        return Written([Unit._make(part) for part in parts], by_word, sum(log_probs))
+
+
+class DpsgMachine(Machine):
+    """Exact masks for an encoding and a structure."""
+
+    def __init__(
+        self, encoding: Dpsg, structure: Structure, given_tags: Sequence[Bools] | None = None
+    ) -> None:
+        """`given_tags` has a [words, tags] mask for each sentence."""
+        self.encoding, self.structure = encoding, structure
+        count = len(structure.lengths)
+        self.sentences = np.arange(count)
+        self.opening = LABEL if encoding.label_first else HEAD
+        self.expects = np.where(structure.lengths > 0, self.opening, DONE)
+        self.word = np.minimum(structure.lengths, 1)
+        # The latest finished arc, whether it is this word's, and the first half of the next one.
+        self.head = np.zeros(count, np.int64)
+        self.label = np.full(count, UNKNOWN)
+        self.has_arc = np.zeros(count, bool)
+        self.pending = np.zeros(count, np.int64)
+        self.units_written = np.zeros(count, np.int64)
+        self.arc_hash = np.zeros(count, np.int64)
+        self.time = np.zeros(count, np.int64)
+        self.history = np.zeros((count, 3 * structure.width), np.int32)
+        self.log_probs = np.zeros(self.history.shape, np.float32)
+        self.given_tags = given_tags
+
+    @property
+    def done(self) -> Bools:
+        done: Bools = self.expects == DONE
+        return done
+
+    @property
+    def signatures(self) -> Ints:
+        return self.arc_hash
+
+    def arc_part(self, choice: int) -> int:
+        return END if STOP < choice < self.encoding.inventory.first_label else choice
+
+    def allowed(self) -> Bools:
+        inventory = self.encoding.inventory
+        first_label, first_head = inventory.first_label, inventory.first_head
+        mask = np.zeros((len(self.word), first_head + self.structure.width), bool)
+        mask[:, END] = self.done
+        opening, for_head, for_label = (self.expects == e for e in (self.opening, HEAD, LABEL))
+        if for_head.any() or (self.encoding.label_first and for_label.any()):
+            can_close = self.structure.can_close(self.word)
+            heads = self._heads(can_close)
+            mask[:, STOP] = opening & can_close & self.encoding.stops
+            if self.encoding.label_first:
+                mask[:, first_label:first_head] = self._labels_for_any(heads) & for_label[:, None]
+                heads = self._heads_for_pending_label(heads)
+            mask[:, first_head:] = heads & for_head[:, None]
+        if for_label.any() and not self.encoding.label_first:
+            mask[:, first_label:first_head] = self._labels(self.pending) & for_label[:, None]
+        for_tag = np.flatnonzero(self.expects == TAG)
+        mask[for_tag, inventory.first_tag : first_label] = True
+        if self.given_tags is not None:
+            for row in for_tag:
+                tags = self.given_tags[self.sentences[row]][self.word[row] - 1]
+                mask[row, inventory.first_tag : first_label] = tags
+        return mask
+
+    def _heads(self, can_close: Bools) -> Bools:
+        """The heads that some label suits and after which the word can still be closed."""
+        heads = self.structure.addable(self.word)
+        if not self.structure.definition.single_head and not can_close.all():
+            anchors = self.structure.anchors(self.word)
+            if self.encoding.stops:  # an anchor may follow, if its position is higher
+                anchors = np.logical_or.accumulate(anchors[:, ::-1], 1)[:, ::-1]
+            heads &= anchors | can_close[:, None]
+        if self.has_arc.any():
+            lowest = (self.head + ~self._labels(self.head).any(1)) * self.has_arc
+            heads &= np.arange(heads.shape[1]) >= lowest[:, None]
+        return heads
+
+    def _labels(self, head: Ints) -> Bools:
+        labels: Bools = self.encoding.inventory.labels_by_head[np.minimum(head, 1)]
+        if self.has_arc.any():
+            lowest = (self.label + 1) * (self.has_arc & (head == self.head))
+            labels &= np.arange(labels.shape[1]) >= lowest[:, None]
+        return labels
+
+    def _labels_for_any(self, heads: Bools) -> Bools:
+        # Of the words, only the lowest can be the latest arc's head, so the highest allows most.
+        highest = heads.shape[1] - 1 - heads[:, ::-1].argmax(1)
+        from_root = self._labels(np.zeros_like(highest)) & heads[:, :1]
+        return from_root | (self._labels(highest) & at(heads, highest)[:, None])
+
+    def _heads_for_pending_label(self, heads: Bools) -> Bools:
+        label = np.where(self.expects == HEAD, self.pending, 0)
+        suits = self.encoding.inventory.labels_by_head[:, label]
+        heads = heads & suits[np.minimum(np.arange(heads.shape[1]), 1)].T
+        repeats = np.flatnonzero(self.has_arc & (label <= self.label))
+        heads[repeats, self.head[repeats]] = False
+        return heads
+
+    def advance(self, choices: Ints, log_probs: Floats | None = None) -> None:
+        inventory = self.encoding.inventory
+        moving = (choices >= STOP) & ~self.done
+        self._record(np.flatnonzero(moving), choices, log_probs)
+        tagged = moving & (self.expects == TAG)
+        stopped = moving & (choices == STOP)
+        begun = moving & (self.expects == self.opening) & ~stopped
+        finished = moving & ~(tagged | stopped | begun)
+        value = choices - np.where(
+            self.expects == HEAD, inventory.first_head, inventory.first_label
+        )
+        self.arc_hash = np.where(
+            moving & ~tagged, self.arc_hash * _HASH_FACTOR + choices, self.arc_hash
+        )
+        self.units_written += stopped | finished
+
+        self.pending[begun] = value[begun]
+        self.expects[begun] = HEAD + LABEL - self.opening
+        if finished.any():
+            rows = np.flatnonzero(finished)
+            halves = (self.pending[rows], value[rows])
+            self.head[rows], self.label[rows] = (
+                halves[::-1] if self.encoding.label_first else halves
+            )
+            self.structure.add(rows, self.head[rows], self.word[rows])
+            self.has_arc[rows] = True
+            self.expects[rows] = self.opening
+        closed = stopped if self.encoding.stops else finished
+        if closed.any():
+            self.structure.close(np.flatnonzero(closed), self.word[closed])
+            self.expects[closed] = TAG
+        over = tagged if inventory.tags else closed
+        if over.any():
+            more = over & (self.word < self.structure.lengths)
+            self.word += more
+            self.has_arc &= ~over
+            self.expects[over] = np.where(more[over], self.opening, DONE)
+
+    def _record(self, rows: Ints, choices: Ints, log_probs: Floats | None) -> None:
+        if self.time.max(initial=0) == self.history.shape[1]:
+            self.history = np.tile(self.history, 2)
+            self.log_probs = np.tile(self.log_probs, 2)
+        self.history[rows, self.time[rows]] = choices[rows]
+        self.log_probs[rows, self.time[rows]] = 0 if log_probs is None else log_probs[rows]
+        self.time[rows] += 1
+
+    def written(self, row: int) -> Written:
+        end = self.time[row]
+        return self.encoding.read(
+            self.history[row, :end].tolist(), self.log_probs[row, :end].tolist()
+        )

@@ -1,0 +1,59 @@
+"""Words to subword pieces, one word at a time, so that no word vanishes or turns into control."""
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+from tokenizers import Tokenizer
+
+KEPT_FIRST, KEPT_LAST = 4, 2
+_KEPT_CHARACTERS = 100  # of each end of a giant word: more than the kept pieces can spell
+_WORD_MARKS = ("▁", "Ġ")
+
+
+class PieceSplitter:
+    """Splits words with a private copy of a tokenizer, which threads can share."""
+
+    def __init__(self, tokenizer_json: str, unknown_id: int | None) -> None:
+        self.tokenizer_json = tokenizer_json
+        self.tokenizer = Tokenizer.from_str(tokenizer_json)
+        self.tokenizer.no_padding()
+        self.tokenizer.no_truncation()
+        self.unknown_id = unknown_id
+        self._control_ids = set(self.tokenizer.get_added_tokens_decoder())
+        self._word_marks = {self.tokenizer.token_to_id(mark) for mark in _WORD_MARKS}
+        framed = self.tokenizer.encode("a")
+        content = [i for i, special in enumerate(framed.special_tokens_mask) if not special]
+        self.opening: list[int] = framed.ids[: content[0]]
+        self.closing: list[int] = framed.ids[content[-1] + 1 :]
+        self.word = lru_cache(maxsize=100_000)(self._split_word)
+
+    def __reduce__(self) -> tuple[type["PieceSplitter"], tuple[str, int | None]]:
+        return type(self), (self.tokenizer_json, self.unknown_id)
+
+    def text(self, text: str) -> list[int]:
+        ids: list[int] = self.tokenizer.encode(" " + text, add_special_tokens=False).ids
+        return ids
+
+    def _split_word(self, form: str) -> tuple[int, ...]:
+        if len(form) > 2 * _KEPT_CHARACTERS:
+            form = form[:_KEPT_CHARACTERS] + form[-_KEPT_CHARACTERS:]
+        ids = self.text(form)
+        if self._holds_control(ids):
+            ids = [
+                piece
+                for piece in self.text(" ".join(form))
+                if piece not in self._word_marks and not self._holds_control([piece])
+            ]
+        if len(ids) > 1 and ids[0] in self._word_marks:
+            ids = ids[1:]
+        if len(ids) > KEPT_FIRST + KEPT_LAST:
+            ids = ids[:KEPT_FIRST] + ids[-KEPT_LAST:]
+        return tuple(ids or ([self.unknown_id] if self.unknown_id is not None else self.text("?")))
+
+    def _holds_control(self, ids: Sequence[int]) -> bool:
+        return any(piece in self._control_ids and piece != self.unknown_id for piece in ids)
+
+    def unknown_share(self, forms: Iterable[str]) -> float:
+        """The share of words that hold a character outside the vocabulary."""
+        unknown = [self.unknown_id in self.word(form) for form in forms]
+        return sum(unknown) / max(len(unknown), 1)

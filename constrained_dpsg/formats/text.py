@@ -1,0 +1,78 @@
+"""Plain text: one sentence a line, the comments that name a sentence, and tables in disguise."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+
+from constrained_dpsg.errors import InputError
+from constrained_dpsg.sentence import Sentence
+
+_TABLE_ROW = re.compile(
+    r"\s*(?:#SDP 2015\s*$|# *sent_id *=|[0-9]+(?:[-.][0-9]+)?"
+    r"(?:(?:\t[^\t]*){6}|(?: +\S+){5} +(?:[0-9]+ +\S+|_ +_) +(?:_|[0-9.]+:\S+) +\S+\s*$))"
+)
+
+
+def refusing_tables(lines: Iterable[str], source: str, guessed: bool) -> Iterator[str]:
+    """Pass prose through. If the format was `guessed`, any row of a table is an error."""
+    number, opening = 1, True
+    for line in lines:
+        is_first_row = opening and line.strip() and not line.startswith("#")
+        if (guessed or is_first_row) and _TABLE_ROW.match(line):
+            raise InputError(
+                f"{source}:{number}: this looks like a table of annotation, not prose; "
+                "name its format with --from conllu, sdp or semeval16"
+            )
+        if "\0" in line[:4] and line.count("\0") > len(line) // 3 > 0:
+            raise InputError(f"{source}:{number}: this looks like UTF-16; name it with --charset")
+        opening &= not is_first_row
+        number += line.endswith("\n")
+        yield line
+
+
+def split_at_spaces(line: str) -> Sentence:
+    """No-break spaces stay inside their word."""
+    forms = [form.strip() for form in re.split(r"[^\S\u00a0\u202f]+", line) if form.strip()]
+    sentence = Sentence.from_words(forms)
+    sentence.comments.append(f"# text = {' '.join(forms)}")
+    return sentence
+
+
+def sentence_lines(
+    lines: Iterable[str], source: str, split: Callable[[str], Sentence]
+) -> Iterator[tuple[Sentence, bool]]:
+    """Each line's sentence, and whether it opens a paragraph, as one after a blank line does."""
+    opens_paragraph = True
+    for number, line in enumerate(lines, 1):
+        try:
+            sentence = split(line)
+        except InputError as error:
+            raise InputError(f"{source}:{number}: {error}") from None
+        if sentence.words:
+            sentence.source, sentence.line = source, number
+            yield sentence, opens_paragraph
+        opens_paragraph = not sentence.words
+
+
+def as_document(
+    sentences: Iterable[tuple[Sentence, bool]], ids: Iterator[int]
+) -> Iterator[Sentence]:
+    """Add the `newdoc`, `newpar` and `sent_id` comments."""
+    for number, (sentence, opens_paragraph) in enumerate(sentences):
+        breaks = ["# newdoc"] * (number == 0) + ["# newpar"] * opens_paragraph
+        sentence.comments[:0] = [*breaks, f"# sent_id = {next(ids)}"]
+        yield sentence
+
+
+def running_text(sentences: Iterable[Sentence]) -> str:
+    """The text that a treebank's tokens spell, with a blank line between its paragraphs."""
+    parts = []
+    for sentence in sentences:
+        if any(line.startswith(("# newpar", "# newdoc")) for line in sentence.comments):
+            parts.append("\n\n")
+        ranges, covered = {token.first: token for token in sentence.multiword_tokens}, 0
+        for word in sentence.words:
+            if word.id > covered:
+                token = ranges.get(word.id, word)
+                covered = ranges[word.id].last if word.id in ranges else word.id
+                parts.append(token.form + " " * ("SpaceAfter=No" not in (token.misc or "")))
+    return "".join(parts)

@@ -1,0 +1,1 @@
+"""What scores the tokens, and what splits the text."""

@@ -1,0 +1,99 @@
+"""The interface of a model: what scores the choices of a state machine."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar, NamedTuple, Self
+
+import torch
+from torch import Tensor, nn
+
+from constrained_dpsg.decoding.search import Scorer
+from constrained_dpsg.encodings.decisions import Unit
+from constrained_dpsg.encodings.dpsg import Dpsg, DpsgMachine
+from constrained_dpsg.encodings.machine import Machine
+from constrained_dpsg.encodings.pieces import PieceSplitter
+from constrained_dpsg.models.spec import ModelSpec
+from constrained_dpsg.sentence import MAX_WORDS, Sentence
+
+
+class Example(NamedTuple):
+    sentence: Sentence
+    units: list[list[Unit]]  # for each layer
+
+
+class Generator(ABC):
+    """A network in one layout, with the tokenizer that feeds it."""
+
+    max_words: ClassVar[int] = MAX_WORDS
+    decides_tags: ClassVar[bool] = True
+    reads_layers: ClassVar[int] = 2
+
+    def __init__(self, spec: ModelSpec, splitter: PieceSplitter, network: Any) -> None:
+        self.spec, self.splitter, self.network = spec, splitter, network
+
+    @classmethod
+    @abstractmethod
+    def from_base(cls, spec: ModelSpec) -> Self:
+        """An untrained parser on the pretrained checkpoint `spec.base`. Completes `spec`."""
+
+    @classmethod
+    @abstractmethod
+    def from_spec(cls, spec: ModelSpec, splitter: PieceSplitter) -> Self:
+        """A network of the right shape, for saved weights to be loaded into."""
+
+    @abstractmethod
+    def encoding(self, layer: int) -> Dpsg: ...
+
+    @abstractmethod
+    def size(self, sentence: Sentence) -> int:
+        """The number of pieces that the encoder reads."""
+
+    @abstractmethod
+    def encode(self, sentences: Sequence[Sentence]) -> list[Tensor]:
+        """The encoder's states for each sentence of one batch, without padding."""
+
+    @abstractmethod
+    def scorer(self, layer: int, states: Sequence[Tensor], sentences: Sequence[Sentence]) -> Scorer:
+        """For a graph beside a tree, `sentences` must hold their trees."""
+
+    def spelled(self, machine: DpsgMachine, sentences: Sequence[Sentence]) -> Machine:
+        """The machine over this model's own tokens."""
+        return machine
+
+    @abstractmethod
+    def generate_inputs(self, sentences: Sequence[Sentence], layer: int = 0) -> dict[str, Any]:
+        """Keyword arguments for the network's stock `generate`."""
+
+    @abstractmethod
+    def loss(self, examples: Sequence[Example], piece_dropout: float) -> Tensor:
+        """Summed over the batch."""
+
+    @abstractmethod
+    def prepare_for_training(self, dropout: float) -> list[list[nn.Parameter]]:
+        """Set dropout; return the parameters to train, from the lowest pretrained block to the top.
+
+        The last group is for what starts untrained.
+        """
+
+    @property
+    def device(self) -> torch.device:
+        device: torch.device = self.network.device
+        return device
+
+
+def residual_dropout_only(network: nn.Module, rate: float) -> None:
+    """Dropout inside attention and feed-forward blocks costs a CPU much and gains nothing."""
+    for name, module in network.named_modules():
+        if isinstance(module, nn.Dropout):
+            inner = "DenseReluDense" in name or name.endswith("attention.self.dropout")
+            module.p = 0.0 if inner else rate
+        elif type(module).__name__.endswith("Attention") and isinstance(
+            getattr(module, "dropout", None), float
+        ):
+            module.dropout = 0.0  # type: ignore[assignment]
+
+
+def blocks_of(network: nn.Module) -> Iterator[nn.Module]:
+    """The transformer blocks: the members of the outermost module lists."""
+    for child in network.children():
+        yield from child if isinstance(child, nn.ModuleList) else blocks_of(child)

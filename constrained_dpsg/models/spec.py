@@ -1,0 +1,60 @@
+"""What a trained model is, apart from its weights: the contents of `parser.json`."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from constrained_dpsg.encodings.decisions import Inventory
+from constrained_dpsg.errors import ModelError
+from constrained_dpsg.structures import structure_named
+
+FORMAT_VERSION = 1
+TREE, GRAPH = "tree", "graph"
+
+
+@dataclass
+class Layer:
+    name: str  # TREE (one head a word) or GRAPH (any number)
+    structure: str
+    inventory: Inventory
+    # Slope and intercept, on the logit of the model's probability, of the chance of being right.
+    word_calibration: tuple[float, float] = (1.0, 0.0)
+    sentence_calibration: tuple[float, float] = (1.0, 0.0)
+
+
+@dataclass
+class ModelSpec:
+    layout: str
+    base: str
+    layers: list[Layer]
+    file_format: str = "conllu"  # of the training data
+    prompt_tags: list[str] = field(default_factory=list)  # not empty if the model reads given tags
+    unknown_id: int | None = None
+    network: dict[str, Any] = field(default_factory=dict)  # the transformers configuration
+    weight_bits: int = 32
+
+    def to_json(self) -> dict[str, Any]:
+        return {"format_version": FORMAT_VERSION, **asdict(self)}
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "ModelSpec":
+        fields = dict(data)
+        version = fields.pop("format_version")
+        if version > FORMAT_VERSION:
+            raise ModelError(
+                f"its format version is {version}, and this release reads up to {FORMAT_VERSION}; "
+                "upgrade constrained-dpsg"
+            )
+        fields["layers"] = [
+            Layer(**{**layer, "inventory": Inventory(**layer["inventory"])})
+            for layer in fields["layers"]
+        ]
+        return cls(**fields)
+
+
+def choose_structures(current: Sequence[str], asked: str | None) -> list[str]:
+    """Each layer's structure. A kind of tree goes to the first layer, and others to the last."""
+    chosen = list(current)
+    for name in asked.split(",") if asked else ():
+        chosen[0 if structure_named(name).definition.single_head else -1] = name
+    return chosen

@@ -1,0 +1,249 @@
+"""ConstrainedParser: the Python interface."""
+
+from __future__ import annotations
+
+import secrets
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count, repeat, zip_longest
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, Literal
+
+from constrained_dpsg.decoding.search import Search
+from constrained_dpsg.errors import DpsgWarning, InputError
+from constrained_dpsg.formats.files import PathLike
+from constrained_dpsg.formats.text import as_document
+from constrained_dpsg.models.prediction import Job, Predictor
+from constrained_dpsg.models.spec import choose_structures
+from constrained_dpsg.sentence import Sentence
+from constrained_dpsg.steering.constraints import Constraints
+from constrained_dpsg.steering.rules import Rules
+
+if TYPE_CHECKING:
+    from constrained_dpsg.decoding.processor import LegalityProcessor
+    from constrained_dpsg.models.storage import Model
+
+Parsable = str | Sequence[str] | Sentence
+MAX_BEAM = 1000
+_LONGEST_IN_TEXT = 500  # words; running text with no sentence ends is cut here
+_FIRST_CHUNK, _CHUNK = 2_000, 32_000  # pieces read ahead, to batch sentences of like length
+_UNREADABLE = 0.5  # the share of a sentence's words, unknown to the model, that earns a warning
+_MISSING: Any = object()
+
+
+class ConstrainedParser:
+    """Parses sentences into trees or graphs that are legal by construction."""
+
+    def __init__(self, model: Model, structure: str | None = None) -> None:
+        self.model = model
+        stored = [layer.structure for layer in model.generator.spec.layers]
+        self.structures = choose_structures(stored, structure)
+        self._predictor = Predictor(model.generator, model.rules, self.structures)
+        self.grammars = self._predictor.grammars  # what is legal in each layer
+
+    @classmethod
+    def from_pretrained(
+        cls,
+        name: PathLike = "en",
+        *,
+        structure: str | None = None,
+        rules: PathLike | Literal[False] | None = None,
+        device: str | None = None,
+    ) -> ConstrainedParser:
+        """Load a bundled name, a folder or a Hugging Face Hub id.
+
+        `structure` and `rules` ("ud", a file, or False for none) override the model's own.
+        """
+        from constrained_dpsg.models.storage import Model
+
+        model = Model.load(name, device)
+        if rules is not None:
+            model.rules = None if rules in (False, "none") else Rules.load(rules or "ud")
+        return cls(model, structure)
+
+    def save_pretrained(self, folder: PathLike, *, overwrite: bool = False) -> None:
+        """Save the model with the structure and rules that this parser uses."""
+        from constrained_dpsg.models.storage import require_vacant
+
+        if not overwrite:
+            require_vacant(folder, "choose another folder or pass overwrite=True")
+        self.model.save(folder, self.structures)
+
+    @property
+    def network(self) -> Any:
+        """The transformers model."""
+        return self.model.generator.network
+
+    def parse(
+        self,
+        sentence: Parsable,
+        constraints: Constraints | None = None,
+        *,
+        beam: int | None = None,
+        keep: bool = False,
+        retag: bool = False,
+    ) -> Sentence:
+        """Parse one sentence: a string, a list of words or a Sentence, which is left unchanged.
+
+        By default the search is greedy, with a small beam where the masks overrule the model.
+        `keep` holds a Sentence's filled arcs fixed; `retag` replaces its UPOS and FEATS.
+        """
+        return next(self.parse_many([sentence], [constraints], beam=beam, keep=keep, retag=retag))
+
+    def parse_many(
+        self,
+        sentences: Iterable[Parsable],
+        constraints: Iterable[Constraints | None] | None = None,
+        *,
+        beam: int | None = None,
+        keep: bool = False,
+        retag: bool = False,
+    ) -> Iterator[Sentence]:
+        """Parse lazily, in batches and in input order. `constraints` has an item a sentence."""
+        how = None if beam is None else Search(_count("beam", beam))
+        jobs = self._jobs(sentences, constraints, keep, retag)
+        return (parses[0] for parses in self._run(jobs, how))
+
+    def parse_text(
+        self, document: str | Iterable[str], *, beam: int | None = None
+    ) -> Iterator[Sentence]:
+        """Parse running text: a string, or its parts in order, such as an open file."""
+        return self.parse_many(self.split_text(document), beam=beam)
+
+    def split_text(
+        self, document: str | Iterable[str], ids: Iterator[int] | None = None
+    ) -> Iterator[Sentence]:
+        """The sentences of running text, not yet parsed. A blank line ends a paragraph."""
+        if isinstance(document, bytes) or not isinstance(document, Iterable):
+            raise InputError(f"expected text, found {type(document).__name__}")
+        parts = [document] if isinstance(document, str) else document
+        return as_document(self.model.segmenter.sentences(parts, _LONGEST_IN_TEXT), ids or count(1))
+
+    def nbest(
+        self,
+        sentence: Parsable,
+        k: int = 5,
+        constraints: Constraints | None = None,
+        *,
+        beam: int | None = None,
+        keep: bool = False,
+        retag: bool = False,
+    ) -> list[Sentence]:
+        """Up to `k` parses with distinct arcs, best first."""
+        return next(
+            self.nbest_many([sentence], k, [constraints], beam=beam, keep=keep, retag=retag)
+        )
+
+    def nbest_many(
+        self,
+        sentences: Iterable[Parsable],
+        k: int = 5,
+        constraints: Iterable[Constraints | None] | None = None,
+        *,
+        beam: int | None = None,
+        keep: bool = False,
+        retag: bool = False,
+    ) -> Iterator[list[Sentence]]:
+        """`nbest` for each sentence, lazily and in batches."""
+        how = Search(max(_count("k", k), 4 if beam is None else _count("beam", beam)))
+        found = self._run(self._jobs(sentences, constraints, keep, retag), how)
+        return (sorted(parses, key=lambda parse: -(parse.log_prob or 0))[:k] for parses in found)
+
+    def sample(
+        self,
+        sentence: Parsable,
+        n: int = 5,
+        seed: int | None = None,
+        constraints: Constraints | None = None,
+        *,
+        keep: bool = False,
+        retag: bool = False,
+    ) -> list[Sentence]:
+        """Up to `n` parses with distinct arcs, drawn from the model without replacement."""
+        if seed is None:
+            seed = secrets.randbits(63)
+        elif not isinstance(seed, Integral) or seed < 0:
+            raise InputError(f"seed must be a whole number from 0 up, not {seed!r}")
+        how = Search(_count("n", n), seed=seed)
+        return next(self._run(self._jobs([sentence], [constraints], keep, retag), how))
+
+    def score(self, sentence: Sentence) -> float:
+        """The model's log-probability of a parsed sentence's arcs and tags."""
+        if not isinstance(sentence, Sentence):
+            raise InputError(f"expected a parsed Sentence, found {type(sentence).__name__}")
+        return self._predictor.score(sentence)
+
+    def prepare(
+        self,
+        sentences: Iterable[Parsable],
+        constraints: Iterable[Constraints | None] | None = None,
+        *,
+        layer: int = 0,
+    ) -> LegalityProcessor:
+        """A processor for `network.generate`. Layer 1, a graph, needs sentences with trees."""
+        from constrained_dpsg.decoding.processor import LegalityProcessor
+
+        jobs = list(self._jobs(sentences, constraints, False, False))
+        ready, generator = [job.sentence for job in jobs], self.model.generator
+        if not jobs or not 0 <= layer < len(self.structures):
+            raise InputError("prepare needs at least one sentence, and a layer that the model has")
+        grammar = self.grammars[layer]
+        machine = grammar.machine(ready, [job.constraints[layer] for job in jobs])
+        inputs = generator.generate_inputs(ready, layer)
+        return LegalityProcessor(generator.spelled(machine, ready), grammar, ready, inputs)
+
+    def _jobs(
+        self,
+        sentences: Iterable[Parsable],
+        constraints: Iterable[Constraints | None] | None,
+        keep: bool,
+        retag: bool,
+    ) -> Iterator[Job]:
+        if isinstance(sentences, str | bytes | Sentence) or not isinstance(sentences, Iterable):
+            raise InputError(
+                "expected several sentences; use parse for one, or parse_text for text"
+            )
+        if isinstance(constraints, Constraints):
+            raise InputError("give a list of constraints, with an item or None for each sentence")
+        pairs: Iterable[tuple[Parsable, Constraints | None]] = zip(sentences, repeat(None))
+        if constraints is not None:
+            pairs = zip_longest(sentences, constraints, fillvalue=_MISSING)
+        return (self._job(given, known, keep, retag) for given, known in pairs)
+
+    def _job(self, given: Parsable, known: Constraints | None, keep: bool, retag: bool) -> Job:
+        if given is _MISSING or known is _MISSING:
+            raise InputError("the sentences and their constraints differ in number")
+        if isinstance(given, str):
+            given = self.model.segmenter.sentence(given)
+        elif isinstance(given, bytes) or not isinstance(given, Sentence | Iterable):
+            raise InputError(
+                f"expected a string, words or a Sentence, found {type(given).__name__}"
+            )
+        elif not isinstance(given, Sentence):
+            given = Sentence.from_words(given)
+        return self._predictor.job(given, known, keep, retag)
+
+    def _run(self, jobs: Iterator[Job], how: Search | None) -> Iterator[list[Sentence]]:
+        generator, chunk = self.model.generator, list[Job]()
+        room, warned = _FIRST_CHUNK, False
+        for job in jobs:
+            chunk.append(job)
+            room -= generator.size(job.sentence) * (1 + (how.width if how else 0) // 8)
+            if (
+                not warned
+                and len(job.sentence) > 2
+                and (generator.splitter.unknown_share(job.sentence.forms) > _UNREADABLE)
+            ):
+                message = f"{job.sentence.where()}: the model cannot read most of these words"
+                warnings.warn(message + ", so the parse is legal but a guess", DpsgWarning, 4)
+                warned = True
+            if room <= 0:
+                yield from self._predictor.parse(chunk, how)
+                chunk, room = [], _CHUNK
+        yield from self._predictor.parse(chunk, how)
+
+
+def _count(name: str, value: int) -> int:
+    if not isinstance(value, Integral) or not 1 <= value <= MAX_BEAM:
+        raise InputError(f"{name} must be a whole number from 1 to {MAX_BEAM}, not {value!r}")
+    return int(value)

@@ -1,0 +1,133 @@
+"""State machines that obey more than a structure: rules and constraints, or one given parse."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from constrained_dpsg.arrays import Bools, Floats, Ints
+from constrained_dpsg.encodings.decisions import STOP, Unit
+from constrained_dpsg.encodings.dpsg import HEAD, LABEL, TAG, Dpsg, DpsgMachine
+from constrained_dpsg.errors import SearchLimit, Unsatisfiable
+from constrained_dpsg.sentence import Sentence
+from constrained_dpsg.steering.constraints import Constraints
+from constrained_dpsg.steering.graph_puzzle import GraphPuzzle
+from constrained_dpsg.steering.puzzle import SentencePuzzle, Standing, Step
+from constrained_dpsg.steering.rules import Rules
+from constrained_dpsg.steering.tags import TagMasks
+from constrained_dpsg.steering.tree_puzzle import TreePuzzle
+from constrained_dpsg.structures import Structure
+
+
+@dataclass
+class _Prefix:
+    """What is known after some decisions. Rows that fork from it share it."""
+
+    puzzle: SentencePuzzle[Any]
+    standing: Standing[Any]
+    work: int = 0
+    tested: dict[int, Standing[Any] | None] = field(default_factory=dict)
+
+
+class SteeredMachine(DpsgMachine):
+    """Permits a choice once a whole parse is found that makes it, and carries that parse along."""
+
+    exact = False
+    prefixes: np.ndarray
+
+    def permits(self, row: int, choice: int) -> bool:
+        prefix: _Prefix | None = self.prefixes[row]
+        if prefix is None or choice < STOP:
+            return True
+        if choice not in prefix.tested:
+            inventory, kind = self.encoding.inventory, int(self.expects[row])
+            first = {
+                HEAD: inventory.first_head,
+                LABEL: inventory.first_label,
+                TAG: inventory.first_tag,
+            }
+            pending = None if kind == self.opening else int(self.pending[row])
+            value = int(choice) - first[kind]
+            step = Step(None if choice == STOP else kind, int(self.word[row]), value, pending)
+            prefix.tested[choice], prefix.work = prefix.puzzle.after(
+                prefix.standing, step, prefix.work
+            )
+        return prefix.tested[choice] is not None
+
+    def advance(self, choices: Ints, log_probs: Floats | None = None) -> None:
+        for row in np.flatnonzero((choices >= STOP) & ~self.done & self.prefixes.astype(bool)):
+            if not self.permits(row, choices[row]):
+                raise ValueError("advance was given a choice that is not permitted")
+            old = self.prefixes[row]
+            self.prefixes[row] = _Prefix(old.puzzle, old.tested[choices[row]], old.work)
+        super().advance(choices, log_probs)
+
+
+class ReplayMachine(DpsgMachine):
+    """Allows only the arcs of given parses, so that a search scores them."""
+
+    scripts: Sequence[Sequence[int]]  # each sentence's choices, less its tags
+
+    def allowed(self) -> Bools:
+        mask = super().allowed()
+        tags_written = (self.word - 1) * bool(self.encoding.inventory.tags)
+        for row in np.flatnonzero((self.expects != TAG) & ~self.done):
+            mask[row] = False
+            mask[row, self.scripts[self.sentences[row]][self.time[row] - tags_written[row]]] = True
+        return mask
+
+
+@dataclass(frozen=True)
+class Grammar:
+    """All that makes one layer's parse legal, whatever the sentence."""
+
+    encoding: Dpsg
+    structure: type[Structure]
+    rules: Rules | None = None
+
+    def _start(self, sentences: Sequence[Sentence]) -> tuple[Dpsg, Structure, list[Bools] | None]:
+        lengths = np.array([len(sentence) for sentence in sentences], np.int64)
+        given = any(word.upos or word.feats for sentence in sentences for word in sentence.words)
+        tags = list(map(TagMasks(self.encoding.inventory), sentences)) if given else None
+        return self.encoding, self.structure(lengths), tags
+
+    def plain_machine(self, sentences: Sequence[Sentence]) -> DpsgMachine:
+        """Obeys the structure and given tags, but no rule."""
+        return DpsgMachine(*self._start(sentences))
+
+    def replay_machine(
+        self, sentences: Sequence[Sentence], units: Sequence[Sequence[Unit]]
+    ) -> DpsgMachine:
+        machine = ReplayMachine(*self._start(sentences))
+        machine.scripts = [self.encoding.choices(untagged) for untagged in units]
+        return machine
+
+    def machine(
+        self,
+        sentences: Sequence[Sentence],
+        constraints: Sequence[Constraints] | None = None,
+        hints: Sequence[Sequence[Unit]] | None = None,
+    ) -> DpsgMachine:
+        """Obeys everything. `hints` are likely parses, legal or not, which speed the look-ahead."""
+        if not self.rules and not any(constraints or ()):
+            return self.plain_machine(sentences)
+        machine = SteeredMachine(*self._start(sentences))
+        machine.prefixes = np.full(len(sentences), None, object)
+        tag_masks = TagMasks(self.encoding.inventory)
+        for row, sentence in enumerate(sentences):
+            own = constraints[row] if constraints else Constraints()
+            if sentence.words and (self.rules or own):
+                try:
+                    puzzle = self._puzzle(sentence, own, tag_masks(sentence))
+                    standing = puzzle.first_standing(hints[row] if hints else ())
+                except (Unsatisfiable, SearchLimit) as error:
+                    raise type(error)(f"{sentence.where()}: {error}") from None
+                machine.prefixes[row] = _Prefix(puzzle, standing)
+        return machine
+
+    def _puzzle(self, sentence: Sentence, known: Constraints, tags: Bools) -> SentencePuzzle[Any]:
+        definition = self.structure.definition
+        if self.encoding.stops and not definition.single_head:
+            return GraphPuzzle(len(sentence), self.encoding, definition, known)
+        return TreePuzzle(sentence, self.encoding, definition, known, self.rules, tags)

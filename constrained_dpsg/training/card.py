@@ -1,0 +1,36 @@
+"""The README that a trained model's folder gets."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from constrained_dpsg.models.spec import ModelSpec
+from constrained_dpsg.sentence import Sentence
+from constrained_dpsg.training.metrics import Score
+from constrained_dpsg.training.settings import Settings
+
+
+def model_card(
+    spec: ModelSpec,
+    settings: Settings,
+    file_name: str,
+    sentences: Sequence[Sentence],
+    scores: dict[str, Score],
+) -> str:
+    layers = " and ".join(f"a {layer.name} (`{layer.structure}`)" for layer in spec.layers)
+    given = "gold words and tags" if spec.prompt_tags else "gold words"
+    lines = [
+        "# A constrained-dpsg parser",
+        "",
+        f"Writes {layers} in the {spec.layout} layout. Fine-tuned from `{spec.base}` on",
+        f"`{file_name}` ({len(sentences):,} sentences, {sum(map(len, sentences)):,} words).",
+        "The licences of both bear on this model.",
+        "",
+        f"| Dev set, from {given} | F1 |",
+        "|---|---|",
+        *(f"| {name} | {score.f1:.2f} |" for name, score in list(scores.items())[3:]),
+        "",
+        "| Setting | Value |",
+        "|---|---|",
+        *(f"| {name} | {value} |" for name, value in asdict(settings).items() if value is not None),
+    ]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,167 @@
+"""The optimisation loop: its budget, schedule, checkpoints and progress bar."""
+
+import math
+import random
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from accelerate import Accelerator
+from tqdm import tqdm
+
+from constrained_dpsg.errors import InputError
+from constrained_dpsg.formats.files import replacing
+from constrained_dpsg.models.generator import Example, Generator
+from constrained_dpsg.models.prediction import like_sized_batches
+from constrained_dpsg.training.settings import Settings
+
+CHECKPOINT_SECONDS = 60
+_WARM_UP = 0.03  # of the budget
+_FRESH_RATE = 1e-3  # for the weights that start untrained
+_AIMED_STEPS = 1500  # without a budget, small treebanks get more epochs
+_LENGTH_JITTER = 2  # pieces: batches differ from epoch to epoch
+
+
+@dataclass
+class Progress:
+    step: int = 0
+    epoch: int = 0
+    batch: int = 0  # within the epoch
+    seconds: float = 0.0
+    evaluations: int = 0
+    best: float = -1.0
+
+
+class Loop:
+    """With a budget in epochs, a resumed run ends with the same weights as an unbroken one."""
+
+    def __init__(
+        self,
+        generator: Generator,
+        examples: Sequence[Example],
+        settings: Settings,
+        state_file: Path,
+    ) -> None:
+        self.generator, self.examples, self.settings = generator, examples, settings
+        self.state_file = state_file
+        self.sizes = [generator.size(example.sentence) for example in examples]
+        self.accelerator = Accelerator()
+        if self.accelerator.num_processes > 1:
+            raise InputError("training runs in one process; start it without a launcher")
+        generator.network.to(self.accelerator.device)
+        *blocks, fresh = generator.prepare_for_training(settings.dropout)
+        top_rate = settings.learning_rate or _usual_rate(generator)
+        rates = [top_rate * settings.layer_decay**depth for depth in reversed(range(len(blocks)))]
+        self.groups = [
+            (group, rate)
+            for group, rate in zip([*blocks, fresh], [*rates, _FRESH_RATE], strict=True)
+            if group
+        ]
+        self.parameters = [parameter for group, _ in self.groups for parameter in group]
+        self.optimizer = torch.optim.AdamW(
+            [{"params": group} for group, _ in self.groups], betas=(0.9, 0.98), fused=True
+        )
+        self.epochs = settings.epochs
+        if not settings.epochs and not settings.minutes:
+            self.epochs = min(max(_AIMED_STEPS // len(self._batches(0)), 10), 40)
+        self.progress = Progress()
+        if state_file.exists():
+            self._resume()
+
+    def run(self, evaluate: Callable[[Progress, float], None]) -> None:
+        """Calls `evaluate` with the progress and the recent loss; it updates `progress.best`."""
+        progress, settings = self.progress, self.settings
+        saved, loss = time.monotonic(), math.nan
+        batches = self._batches(progress.epoch)
+        bar_format = "training {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
+        spent = self._spent(progress.batch / len(batches))
+        with tqdm(
+            total=1.0, initial=spent, bar_format=bar_format, disable=None, leave=False
+        ) as bar:
+            while progress.evaluations < settings.evaluations:
+                started = time.monotonic()
+                midway = self._spent((progress.batch + 0.5) / len(batches))
+                latest = self._step(batches[progress.batch], midway)
+                loss = latest if math.isnan(loss) else 0.98 * loss + 0.02 * latest
+                progress.step, progress.batch = progress.step + 1, progress.batch + 1
+                if progress.batch == len(batches):
+                    progress.epoch, progress.batch = progress.epoch + 1, 0
+                    batches = self._batches(progress.epoch)
+                progress.seconds += time.monotonic() - started
+                spent = self._spent(progress.batch / len(batches))
+                bar.set_postfix_str(f"epoch {progress.epoch + 1}, loss {loss:.3f}", refresh=False)
+                bar.update(spent - bar.n)
+                due = int(spent * settings.evaluations) > progress.evaluations
+                if due:
+                    self.generator.network.eval()
+                    evaluate(progress, loss)
+                    progress.evaluations = int(spent * settings.evaluations)
+                if due or time.monotonic() - saved > CHECKPOINT_SECONDS:
+                    self._save()
+                    saved = time.monotonic()
+
+    def _spent(self, share_of_epoch: float) -> float:
+        """The share of the budget that is used."""
+        by_epochs = (self.progress.epoch + share_of_epoch) / (self.epochs or math.inf)
+        return min(
+            1.0, max(by_epochs, self.progress.seconds / 60 / (self.settings.minutes or math.inf))
+        )
+
+    def _batches(self, epoch: int) -> list[list[int]]:
+        chance = random.Random(f"{self.settings.seed} {epoch}")
+        sizes = [size + chance.random() * _LENGTH_JITTER for size in self.sizes]
+        batches = list(like_sized_batches(sizes, self.settings.batch_pieces))
+        chance.shuffle(batches)
+        return batches
+
+    def _step(self, batch: list[int], spent: float) -> float:
+        torch.manual_seed(self.settings.seed << 32 | self.progress.step)
+        self.generator.network.train()
+        factor = min(spent / _WARM_UP, (1 - spent) / (1 - _WARM_UP))
+        for group, (_, rate) in zip(self.optimizer.param_groups, self.groups, strict=True):
+            group["lr"] = rate * factor
+        examples = [self.examples[index] for index in batch]
+        device = self.accelerator.device
+        precision = self.settings.precision or ("bf16" if _has_native_bf16(device) else "fp32")
+        with torch.autocast(device.type, torch.bfloat16, enabled=precision == "bf16"):
+            loss = self.generator.loss(examples, self.settings.piece_dropout)
+        self.accelerator.backward(loss / self.settings.batch_pieces)
+        if torch.isfinite(torch.nn.utils.clip_grad_norm_(self.parameters, 1.0, foreach=True)):
+            self.optimizer.step()
+        self.optimizer.zero_grad()
+        return loss.item() / sum(len(example.sentence) for example in examples)
+
+    def _save(self) -> None:
+        state = {
+            "parameters": [parameter.detach() for parameter in self.parameters],
+            "optimizer": self.optimizer.state_dict(),
+            "progress": asdict(self.progress),
+        }
+        with replacing(self.state_file) as path, path.open("wb") as file:
+            torch.save(state, file)
+
+    def _resume(self) -> None:
+        state: dict[str, Any] = torch.load(self.state_file, "cpu", weights_only=True)
+        with torch.no_grad():
+            for parameter, saved in zip(self.parameters, state["parameters"], strict=True):
+                parameter.copy_(saved)
+        self.optimizer.load_state_dict(state["optimizer"])
+        self.progress = Progress(**state["progress"])
+
+
+def _usual_rate(generator: Generator) -> float:
+    """T5's weights are several times as large as those of BERT's family, and so are its steps."""
+    shape = generator.spec.network
+    config = shape.get("encoder", shape)
+    if not config["model_type"].endswith("t5"):
+        return 1.5e-4
+    return 1.5e-3 if "encoder" in shape and config.get("d_model", 512) <= 512 else 7e-4
+
+
+def _has_native_bf16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()

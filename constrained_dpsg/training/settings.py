@@ -1,0 +1,85 @@
+"""Training's settings: one list serves Python, the command line and a TOML file."""
+
+import tomllib
+from dataclasses import dataclass, field, fields
+from typing import Any, get_args
+
+from constrained_dpsg.errors import InputError
+from constrained_dpsg.formats.files import PathLike, read_lines
+
+
+def _setting(default: Any, help: str, **limits: Any) -> Any:
+    return field(default=default, metadata={"help": help, **limits})
+
+
+@dataclass(frozen=True)
+class Settings:
+    base: str = _setting("google-t5/t5-small", "the pretrained checkpoint: a Hub id or a folder")
+    layout: str = _setting("compact", "how the model writes a parse", choices=("compact", "paper"))
+    layers: str | None = _setting(
+        None,
+        "what to learn (default: the tree if the data has one, else the graph)",
+        choices=("tree", "graph", "tree,graph"),
+    )
+    structure: str | None = _setting(
+        None, "which parses are legal (default: by layer and format); for two layers, as in a,b"
+    )
+    rules: str | None = _setting(None, "ud, none or a file (default: ud if the data follows it)")
+    gold_tags: bool = _setting(False, "in the paper layout, put the given UPOS tags in the prompt")
+    skip_illegal: bool = _setting(False, "leave out sentences that break the structure")
+    epochs: float | None = _setting(None, "stop after this many (default: 10 to 40)", above=0)
+    minutes: float | None = _setting(None, "stop after this much training time", above=0)
+    seed: int = _setting(0, "for all that is random", above=-1, below=2**31)
+    learning_rate: float | None = _setting(
+        None, "peak rate of the top pretrained block (default: by the base)", above=0
+    )
+    layer_decay: float = _setting(0.85, "each lower block's rate is this times the next", above=0)
+    dropout: float = _setting(0.1, "on the residual branches", above=-1e-9, below=1)
+    piece_dropout: float = _setting(0.04, "share of input pieces hidden", above=-1e-9, below=1)
+    batch_pieces: int = _setting(800, "padded pieces in a batch", above=0)
+    precision: str | None = _setting(
+        None,
+        "of training's arithmetic (default: bf16 where it is native)",
+        choices=("bf16", "fp32"),
+    )
+    evaluations: int = _setting(5, "how many times to score the dev set", above=0)
+    tokenizer_epochs: int = _setting(12, "for the raw-text tokenizer; 0 uses plain rules", above=-1)
+    tokenizer_width: int = _setting(24, "64 is more exact and slower", choices=(16, 24, 64))
+    weight_bits: int = _setting(32, "how the weights are stored", choices=(8, 32))
+
+    def __post_init__(self) -> None:
+        for setting in fields(self):
+            value, limits = getattr(self, setting.name), setting.metadata
+            if value is None and setting.default is None:
+                continue
+            kind = value_type(setting.type)
+            if type(value) is not kind and (type(value), kind) != (int, float):
+                raise InputError(f"{setting.name} must be a {kind.__name__}, not {value!r}")
+            if value not in limits.get("choices", [value]):
+                raise InputError(
+                    f"{setting.name} must be one of {limits['choices']}, not {value!r}"
+                )
+            if "above" in limits and not limits["above"] < value < limits.get(
+                "below", float("inf")
+            ):
+                raise InputError(f"{setting.name} cannot be {value}")
+
+    @classmethod
+    def load(cls, path: PathLike | None = None, **overrides: Any) -> "Settings":
+        try:
+            table = tomllib.loads("".join(read_lines(path))) if path else {}
+        except tomllib.TOMLDecodeError as error:
+            raise InputError(f"{path}: not a TOML file: {error}") from error
+        values = {key.replace("-", "_"): value for key, value in table.items()}
+        if overrides.keys() & {"epochs", "minutes"}:  # a new budget replaces the file's
+            values |= {"epochs": None, "minutes": None}
+        values |= overrides
+        known = [setting.name for setting in fields(cls)]
+        for name in values.keys() - known:
+            raise InputError(f"unknown setting {name!r}; the settings are {', '.join(known)}")
+        return cls(**values)
+
+
+def value_type(annotation: Any) -> type:
+    kind: type = (get_args(annotation) or [annotation])[0]
+    return kind

@@ -1,0 +1,53 @@
+import pytest
+from hypothesis import settings
+
+from constrained_dpsg import ConstrainedParser, train
+from constrained_dpsg.cli import main
+from tests.support import SAMPLE
+
+settings.register_profile("quick", derandomize=True, max_examples=100, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def en():
+    return ConstrainedParser.from_pretrained("en", device="cpu")
+
+
+@pytest.fixture(scope="session")
+def tiny_base(tmp_path_factory):
+    """A random T5 with T5's real vocabulary, made without the network."""
+    from benchmarks.tiny_t5 import tiny_t5
+
+    folder = tmp_path_factory.mktemp("tiny-t5")
+    for part in tiny_t5():
+        part.save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.fixture(scope="session")
+def trained(tiny_base, tmp_path_factory):
+    """Returns the folder of a tiny parser trained on the sample, once for each set of settings."""
+    folders = {}
+
+    def trained(**settings):
+        key = tuple(sorted(settings.items()))
+        if key not in folders:
+            folders[key] = tmp_path_factory.mktemp("model")
+            settings = {"epochs": 1, "evaluations": 1, "precision": "fp32", **settings}
+            train(SAMPLE, folders[key], base=tiny_base, **settings)
+        return folders[key]
+
+    return trained
+
+
+@pytest.fixture
+def dpsg(capfd):
+    """Runs the command in this process; returns its status, output and errors."""
+
+    def dpsg(*arguments):
+        capfd.readouterr()
+        status = main([str(argument) for argument in arguments])
+        return status, *capfd.readouterr()
+
+    return dpsg

@@ -1,0 +1,59 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from constrained_dpsg.decoding.search import Search, search
+from constrained_dpsg.encodings.dpsg import Dpsg
+from constrained_dpsg.steering.machine import Grammar
+from constrained_dpsg.structures import STRUCTURES
+from tests.support import ONE_LABEL, TWO_LABELS, blank_sentence, every_output
+
+
+class TableScorer:
+    """Scores that depend on the word and on the arc before it."""
+
+    table = -3 * np.random.default_rng(0).random((4, 4, 12))
+
+    def select(self, rows):
+        pass
+
+    def log_probs(self, machine):
+        return self.table[machine.word, machine.head, : machine.allowed().shape[1]]
+
+
+@pytest.mark.parametrize(
+    ("structure", "inventory"), [("tree", TWO_LABELS), ("rooted-dag", ONE_LABEL)]
+)
+def test_a_wide_beam_equals_exhaustive_search(structure, inventory):
+    grammar = Grammar(Dpsg(inventory, structure != "tree"), STRUCTURES[structure])
+    sentences = [blank_sentence(3)]
+    scored = {}
+    for output in every_output(grammar.plain_machine(sentences)):
+        (found,) = search(
+            grammar.replay_machine(sentences, [output.units]), TableScorer(), Search()
+        )
+        scored[tuple(output.units)] = found.parses[0].log_prob
+    for how in (Search(200), Search(200, seed=0)):
+        (found,) = search(grammar.plain_machine(sentences), TableScorer(), how)
+        assert len(found.parses) == len(scored)
+        assert {tuple(p.units): p.log_prob for p in found.parses} == pytest.approx(scored)
+    (found,) = search(grammar.plain_machine(sentences), TableScorer(), Search(200))
+    assert [p.log_prob for p in found.parses] == pytest.approx(
+        sorted(scored.values())[::-1], abs=1e-5
+    )
+
+
+@pytest.mark.parametrize("width", [1, 3])
+def test_the_first_sample_follows_the_masked_distribution(width):
+    grammar = Grammar(Dpsg(ONE_LABEL), STRUCTURES["tree"])
+    heads = Counter()
+    for seed in range(400):
+        machine = grammar.plain_machine([blank_sentence(3)])
+        heads[
+            search(machine, TableScorer(), Search(width, seed=seed))[0].parses[0].units[0].head
+        ] += 1
+    weights = np.exp(TableScorer.table[1, 0, ONE_LABEL.first_head + np.array([0, 2, 3])])
+    assert [heads[head] / 400 for head in (0, 2, 3)] == pytest.approx(
+        weights / weights.sum(), abs=0.07
+    )

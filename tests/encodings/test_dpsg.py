@@ -1,0 +1,106 @@
+"""The state machine, proved both ways against brute force."""
+
+import numpy as np
+import pytest
+
+from constrained_dpsg.decoding.search import Search, search
+from constrained_dpsg.encodings.decisions import Inventory
+from constrained_dpsg.encodings.dpsg import Dpsg, DpsgMachine
+from constrained_dpsg.encodings.speller import Speller, TokenTable, spell_units
+from constrained_dpsg.structures import STRUCTURES, structure_named
+from tests.support import ONE_LABEL, TWO_LABELS, RandomScorer, arcs_of, every_output, legal_graphs
+
+TREES = ["tree", "projective"]
+GRAPHS = [name for name in STRUCTURES if name not in TREES]
+SHARED_LABEL = Inventory(["root", "both"], ["a", "both"])
+
+
+def machine_for(structure, lengths, inventory, stops, label_first=False):
+    encoding = Dpsg(inventory, stops, label_first)
+    return DpsgMachine(encoding, structure_named(structure)(np.array(lengths)))
+
+
+def assert_writes_exactly(machine, expected, inventory):
+    written = [arcs_of(output, inventory) for output in every_output(machine)]
+    assert set(written) == expected
+    assert len(written) == len(expected), "a graph has two spellings"
+
+
+@pytest.mark.parametrize("label_first", [False, True])
+@pytest.mark.parametrize("length", range(1, 6))
+@pytest.mark.parametrize("structure", TREES)
+def test_trees(structure, length, label_first):
+    machine = machine_for(structure, [length], TWO_LABELS, False, label_first)
+    assert_writes_exactly(machine, legal_graphs(structure, length, TWO_LABELS), TWO_LABELS)
+
+
+@pytest.mark.parametrize("label_first", [False, True])
+@pytest.mark.parametrize(
+    ("length", "inventory"), [(1, TWO_LABELS), (2, SHARED_LABEL), (3, ONE_LABEL)]
+)
+@pytest.mark.parametrize("structure", [*STRUCTURES, "networkx:rooted", "networkx:rooted-dag"])
+def test_graphs(structure, length, inventory, label_first):
+    machine = machine_for(structure, [length], inventory, True, label_first)
+    assert_writes_exactly(machine, legal_graphs(structure, length, inventory), inventory)
+
+
+@pytest.mark.parametrize("structure", ["rooted-dag", "rooted"])
+def test_three_words_with_two_labels_on_a_pair(structure):
+    machine = machine_for(structure, [3], TWO_LABELS, True)
+    assert_writes_exactly(machine, legal_graphs(structure, 3, TWO_LABELS), TWO_LABELS)
+
+
+@pytest.mark.parametrize("structure", GRAPHS)
+def test_a_graph_structure_with_one_head_a_word(structure):
+    machine = machine_for(structure, [4], ONE_LABEL, False)
+    assert_writes_exactly(machine, legal_graphs(structure, 4, ONE_LABEL, one_head=True), ONE_LABEL)
+
+
+def test_every_word_gets_every_tag_in_a_batch_of_mixed_lengths():
+    inventory = Inventory(["root"], ["a"], ["N", "V"])
+    outputs = every_output(machine_for("tree", [0, 3, 1], inventory, False))
+    assert len({tuple(output.units) for output in outputs}) == len(outputs) == 1 + 9 * 8 + 2
+
+
+# Position 1 is a prefix of position 3, and the words are equal to or prefixes of their neighbours.
+TABLE = TokenTable(20, [10, 11, 12], 2, (3, 4), 1, {1: (5,), 2: (6,), 3: (5, 6), 4: (7,)}.get)
+
+
+@pytest.mark.parametrize("words", [[(8,), (8,), (8,)], [(8, 9), (8,), (8, 5)], [(5,), (4,), (9,)]])
+@pytest.mark.parametrize("structure", STRUCTURES)
+def test_the_speller_writes_each_graph_once(structure, words):
+    inventory = TWO_LABELS if structure in TREES else ONE_LABEL
+    decisions = machine_for(structure, [3], inventory, structure in GRAPHS, label_first=True)
+    speller = Speller(decisions, TABLE, [words])
+    assert_writes_exactly(speller, legal_graphs(structure, 3, inventory), inventory)
+
+
+@pytest.mark.parametrize("stops", [False, True])
+def test_the_speller_accepts_the_tokens_that_training_targets(stops):
+    words = [(8, 9), (8,), (8,)]
+    for graph in list(legal_graphs("dag" if stops else "tree", 3, ONE_LABEL))[:60]:
+        decisions = machine_for("dag" if stops else "tree", [3], ONE_LABEL, stops, label_first=True)
+        arcs = [(head, word, ONE_LABEL.label_index[label]) for head, word, label in graph]
+        units = decisions.encoding.units(3, arcs)
+        speller = Speller(decisions, TABLE, [words])
+        for spelling in spell_units(decisions.encoding, TABLE, words, units):
+            for token in spelling.chosen + spelling.forced:
+                assert speller.allowed()[0, token]
+                speller.advance(np.array([token]))
+        assert speller.done[0]
+        assert speller.written(0).units == units
+
+
+@pytest.mark.parametrize("special", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize("how", [Search(), Search(3), Search(2, seed=0)])
+@pytest.mark.parametrize("structure", STRUCTURES)
+def test_any_scores_end_in_a_legal_parse(structure, how, special):
+    lengths = [1, 2, 7, 30, 12]
+    for share in (0.3, 1.0):
+        machine = machine_for(structure, lengths, TWO_LABELS, structure in GRAPHS)
+        results = search(machine, RandomScorer(0, special, share), how)
+        for length, found in zip(lengths, results, strict=True):
+            assert found.parses
+            for parse in found.parses:
+                arcs = list(arcs_of(parse, TWO_LABELS))
+                assert not STRUCTURES[structure].definition.faults(length, arcs, ["root"], "ab")

@@ -1,0 +1,81 @@
+import json
+import pickle
+import shutil
+
+import pytest
+import torch
+from safetensors.numpy import load_file
+
+from benchmarks.tiny_t5 import tiny_t5
+from constrained_dpsg import ConstrainedParser, ModelError
+from constrained_dpsg.encodings.decisions import Inventory
+from constrained_dpsg.models.paper import PaperGenerator
+from constrained_dpsg.models.segmenter import Segmenter
+from constrained_dpsg.models.spec import TREE, Layer, ModelSpec
+from constrained_dpsg.models.storage import BUNDLED, Model
+
+TEXT = "The heron didn't watch the pond."
+
+
+def test_the_bundled_model_is_small_credited_and_in_8_bits():
+    folder = BUNDLED / "en"
+    assert sum(path.stat().st_size for path in folder.iterdir()) <= 45_000_000
+    weights = load_file(folder / "model.safetensors").values()
+    assert sum(w.size for w in weights if w.itemsize == 1) > 0.99 * sum(w.size for w in weights)
+    card = (folder / "README.md").read_text("utf-8")
+    assert all(word in card for word in ("t5-small", "Apache", "English Web Treebank", "CC BY-SA"))
+
+
+def test_saving_keeps_the_parses_the_structure_and_the_rules(en, tmp_path):
+    ConstrainedParser(en.model, "projective").save_pretrained(tmp_path)
+    loaded = ConstrainedParser.from_pretrained(tmp_path)
+    assert loaded.parse(TEXT).to_conllu() == en.parse(TEXT).to_conllu()
+    assert loaded.parse(TEXT).log_prob == pytest.approx(en.parse(TEXT).log_prob, abs=1e-4)
+    assert (loaded.structures, en.structures) == (["projective"], ["tree"])
+    assert loaded.model.rules.text == en.model.rules.text
+    with pytest.raises(ModelError, match="overwrite=True"):
+        en.save_pretrained(tmp_path)
+
+
+def test_an_output_layer_of_its_own_survives_new_tokens_and_saving(tmp_path):
+    """As flan-t5 has."""
+    network, tokenizer = tiny_t5()
+    network.config.scale_decoder_outputs = False
+    network.lm_head.weight = torch.nn.Parameter(torch.randn_like(network.lm_head.weight))
+    before = network.lm_head.weight.detach().clone()
+    inventory = Inventory(["root"], [f"label{number}" for number in range(40)])
+    spec = ModelSpec("paper", "tiny", [Layer(TREE, "tree", inventory)])
+    model = Model(PaperGenerator.from_network(spec, network, tokenizer), Segmenter())
+    model.save(tmp_path)
+    loaded = ConstrainedParser.from_pretrained(tmp_path)
+    assert len(loaded.network.lm_head.weight) > len(before)
+    assert torch.equal(loaded.network.lm_head.weight[: len(before)], before)
+    assert loaded.parse(TEXT).log_prob == pytest.approx(
+        ConstrainedParser(model).parse(TEXT).log_prob
+    )
+
+
+def test_a_parser_can_be_pickled(trained):
+    parser = ConstrainedParser.from_pretrained(trained())
+    assert pickle.loads(pickle.dumps(parser)).parse(TEXT) == parser.parse(TEXT)
+
+
+@pytest.mark.parametrize(
+    "name", ["parser.json", "model.safetensors", "tokenizer.json", "rules.toml"]
+)
+def test_a_missing_or_truncated_file_is_a_clear_error(trained, name, tmp_path):
+    folder = shutil.copytree(trained(), tmp_path / "model")
+    (folder / name).write_bytes((folder / name).read_bytes()[:700])
+    for _ in range(2):
+        with pytest.raises(ModelError, match="cannot load the model"):
+            ConstrainedParser.from_pretrained(folder)
+        (folder / name).unlink(missing_ok=True)
+
+
+def test_a_newer_format_and_an_unknown_name(trained, tmp_path):
+    folder = shutil.copytree(trained(), tmp_path / "model")
+    (folder / "parser.json").write_text(json.dumps({"format_version": 99}))
+    with pytest.raises(ModelError, match="upgrade"):
+        ConstrainedParser.from_pretrained(folder)
+    with pytest.raises(ModelError, match=r"bundled model \(en\)"):
+        ConstrainedParser.from_pretrained("klingon")
