@@ -63,7 +63,7 @@ class Row(NamedTuple):
 def in_batches(
     run: Callable[[list[Sentence]], list[Output]], words: int, sentences: Sequence[Sentence]
 ) -> list[Output]:
-    outputs = {}
+    outputs: dict[int, Output] = {}
     for batch in like_sized_batches([len(sentence) for sentence in sentences], words):
         outputs.update(zip(batch, run([sentences[index] for index in batch]), strict=True))
     return [outputs[index] for index in range(len(sentences))]
@@ -201,9 +201,7 @@ def main() -> int:
     gold = list(read(args.treebank)) if args.treebank else []
     sentences = [sentence.bare() for sentence in gold] or made_up_sentences(SENTENCES, LONGEST)
     lengths = sorted(map(len, sentences))
-    print(
-        f"{len(lengths):,} sentences of {lengths[0]} to {lengths[-1]} words, {sum(lengths):,} in all"
-    )
+    print(f"{len(lengths):,} sentences of {lengths[0]} to {lengths[-1]} words ({sum(lengths):,})")
     sample = sentences[:: max(1, len(sentences) // SENTENCES)]
     if len(sample) < len(sentences):
         print(f"The untrained T5 gets {len(sample)} of them")

@@ -63,7 +63,7 @@ def random_constraints(gold: Sentence, labels: Sequence[str], chance: random.Ran
         heads={
             w.id: w.head or 0 for w in words if kinds[w.id] != "label" or w.deprel not in labels
         },
-        labels={w.id: w.deprel for w in words if kinds[w.id] != "head" and w.deprel in labels},
+        labels={w.id: str(w.deprel) for w in words if kinds[w.id] != "head" and w.deprel in labels},
     )
 
 
@@ -99,7 +99,8 @@ def report_one_pin(
             cases.append((ours, theirs, chance.choice(wrong)))
     pins = [Constraints({w.id: w.head or 0}, {w.id: w.deprel or ""}) for _, _, w in cases]
     again = parser.parse_many([ours.bare() for ours, _, _ in cases], pins)
-    before, after = [], []
+    before: list[list[bool]] = []
+    after: list[list[bool]] = []
     for (ours, theirs, word), new in zip(cases, again, strict=True):
         for flags, parse in ((before, theirs), (after, new)):
             flags.append([ok for i, ok in enumerate(right_words(ours, parse), 1) if i != word.id])
@@ -131,9 +132,8 @@ def report_confidence(gold: Sequence[Sentence], parses: Sequence[Sentence]) -> N
     whole = np.array([parse.confidence for parse in parses]), np.array(list(map(all, flags)))
     print(f"Calibration error: {calibration_error(confidences, right):.4f} for words,", end=" ")
     print(f"{calibration_error(*whole):.4f} for sentences")
-    print(
-        f"The least confident 10% of words hold {(~right[doubtful]).sum() / (~right).sum():.1%} of the errors"
-    )
+    share = (~right[doubtful]).sum() / (~right).sum()
+    print(f"The least confident 10% of words hold {share:.1%} of the errors")
 
 
 def main() -> None:

@@ -18,5 +18,5 @@ def tiny_t5(seed: int = 0) -> tuple[Any, Any]:
     )
     shape: dict[str, Any] = {"d_model": 32, "d_ff": 64, "d_kv": 16, "num_heads": 2, "num_layers": 1}
     torch.manual_seed(seed)
-    model = T5ForConditionalGeneration(T5Config(**shape, decoder_start_token_id=0))
+    model = T5ForConditionalGeneration(T5Config(**shape | {"decoder_start_token_id": 0}))
     return model.eval(), tokenizer

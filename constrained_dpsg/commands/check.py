@@ -64,7 +64,7 @@ def _graph_findings(
     note = "".join(f"; word {position} is node {name}" for name, position in positions.items())
     arcs = []
     for dependent, node in enumerate([*sentence.words, *sentence.empty_nodes], 1):
-        for head, label in node.deps if repeats_count else dict.fromkeys(node.deps):  # type: ignore[attr-defined]
+        for head, label in node.deps if repeats_count else dict.fromkeys(node.deps):
             if head in positions or (isinstance(head, int) and head <= len(sentence)):
                 arcs.append(Arc(positions.get(head, head), dependent, label))  # type: ignore[arg-type]
             else:

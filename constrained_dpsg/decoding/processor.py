@@ -126,7 +126,7 @@ class LegalityProcessor(LogitsProcessor):
     def _masked(self, machine: Machine, allowed: Bools, scores: np.ndarray) -> np.ndarray:
         masked = np.full(scores.shape, -np.inf, np.float32)
         tested = max(_FEWEST_TESTED, 2 * len(scores) // len(self.sentences))
-        for row in np.flatnonzero(allowed.any(1)):
+        for row in np.flatnonzero(allowed.any(1)).tolist():
             tokens = np.flatnonzero(allowed[row])
             raw = scores[row, tokens]
             usable = np.fmin(np.fmax(raw, FLOOR), -FLOOR)
@@ -176,7 +176,7 @@ class LegalityProcessor(LogitsProcessor):
 def _feed(machine: Machine, alive: Bools, allowed: Bools, tokens: Ints) -> None:
     """Advance by one token. A finished row takes any padding; an illegal token ends its row."""
     moving = alive & ~machine.done
-    for row in np.flatnonzero(moving):
+    for row in np.flatnonzero(moving).tolist():
         token = tokens[row]
         alive[row] = (
             0 <= token < allowed.shape[1] and allowed[row, token] and machine.permits(row, token)

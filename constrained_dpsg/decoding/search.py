@@ -40,7 +40,8 @@ def search(machine: Machine, scorer: Scorer, how: Search) -> list[Found]:
     """Decode each row of a fresh machine. Finished rows leave the batch."""
     count = len(machine.sentences)
     origin = np.arange(count)
-    totals, keys = np.zeros(count), np.zeros(count)  # keys rank: totals, perturbed for sampling
+    totals: Floats = np.zeros(count)
+    keys: Floats = np.zeros(count)  # what ranks the rows: their totals, perturbed for sampling
     noise = None if how.seed is None else [np.random.default_rng(how.seed) for _ in range(count)]
     finished: list[list[tuple[float, Written]]] = [[] for _ in range(count)]
     beaten = np.full(count, -np.inf)  # keys only fall, so a row at or below this cannot place
@@ -48,7 +49,7 @@ def search(machine: Machine, scorer: Scorer, how: Search) -> list[Found]:
     while True:
         done = machine.done
         if done.any():
-            for row in np.flatnonzero(done):
+            for row in np.flatnonzero(done).tolist():
                 parses = finished[origin[row]]
                 parses.append((keys[row], machine.written(row)))
                 if how.width > 1 and len(best := _distinct(parses)) >= how.width:

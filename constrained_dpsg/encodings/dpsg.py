@@ -166,7 +166,8 @@ class DpsgMachine(Machine):
         # Of the words, only the lowest can be the latest arc's head, so the highest allows most.
         highest = heads.shape[1] - 1 - heads[:, ::-1].argmax(1)
         from_root = self._labels(np.zeros_like(highest)) & heads[:, :1]
-        return from_root | (self._labels(highest) & at(heads, highest)[:, None])
+        from_word: Bools = self._labels(highest) & at(heads, highest)[:, None]
+        return from_root | from_word
 
     def _heads_for_pending_label(self, heads: Bools) -> Bools:
         label = np.where(self.expects == HEAD, self.pending, 0)

@@ -48,7 +48,7 @@ def prompt(
     splitter: PieceSplitter, table: TokenTable, forms: Sequence[str], tags: Sequence[str] = ()
 ) -> list[int]:
     """`word [POS] 1 [SPT] word [POS] 2 [SPT] ...`; a tag that the tokenizer lacks is `[POS]`."""
-    id_of = splitter.tokenizer.token_to_id
+    id_of: Any = splitter.tokenizer.token_to_id
     ids = list(splitter.opening)
     for position, form in enumerate(forms, 1):
         tag = (id_of(tag_token(tags[position - 1])) if tags else None) or id_of(ANY_TAG)

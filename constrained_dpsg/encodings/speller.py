@@ -116,7 +116,8 @@ class Speller(Machine):
     def signatures(self) -> Ints:
         depths = np.array([node.depth if node else 0 for node in self.node], np.int64)
         first = np.array([node.options[0][0] if node else 0 for node in self.node], np.int64)
-        return self.decisions.signatures + (first << 24) + (depths << 48)
+        signatures: Ints = self.decisions.signatures + (first << 24) + (depths << 48)
+        return signatures
 
     def longest_unit(self, length: int) -> int:
         """A bound on the tokens of one unit, in sentences of up to `length` words."""

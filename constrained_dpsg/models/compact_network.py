@@ -21,6 +21,9 @@ from constrained_dpsg.models.unit_decoder import IMPOSSIBLE, Memory, Steps, Unit
 from constrained_dpsg.models.word_encoder import WordEncoder
 from constrained_dpsg.sentence import MAX_WORDS
 
+# Training hides this share of the earlier words' arcs: in parsing they may be wrong.
+_HISTORY_DROPOUT = 0.5
+
 
 class CompactConfig(PreTrainedConfig):
     model_type = "dpsg-compact"
@@ -85,6 +88,12 @@ class CompactNetwork(PreTrainedModel, GenerationMixin):
         word, previous_head, previous_label, continues, head, label, tag, own_label = table.unbind(
             -1
         )
+        if self.training:
+            hidden = (torch.rand(word.shape, device=self.device) < _HISTORY_DROPOUT) & (
+                continues < 1
+            )
+            previous_head = torch.where(hidden, word - 1, previous_head)
+            previous_label = previous_label.masked_fill(hidden, UNKNOWN)
         steps = Steps(word.clamp(min=0), previous_head.clamp(min=0), previous_label, continues > 0)
         sentences = torch.arange(len(rows), device=self.device)
         times = torch.arange(table.shape[1], device=self.device)[None]
@@ -134,7 +143,7 @@ class CompactNetwork(PreTrainedModel, GenerationMixin):
                 logits[row, 0, tags] = forced.tag_logits[row, last]
             else:
                 logits[row, 0, END] = 0
-        return Seq2SeqLMOutput(logits=logits)  # type: ignore[arg-type]
+        return Seq2SeqLMOutput(logits=logits)
 
 
 def _step_table(units: Sequence[Unit]) -> Tensor:

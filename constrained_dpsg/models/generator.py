@@ -90,7 +90,7 @@ def residual_dropout_only(network: nn.Module, rate: float) -> None:
         elif type(module).__name__.endswith("Attention") and isinstance(
             getattr(module, "dropout", None), float
         ):
-            module.dropout = 0.0  # type: ignore[assignment]
+            module.dropout = 0.0
 
 
 def blocks_of(network: nn.Module) -> Iterator[nn.Module]:

@@ -158,13 +158,13 @@ class PaperScorer:
         start = self.network.config.decoder_start_token_id
         tokens = np.where(machine.last_token == WAIT, start, machine.last_token)
         outputs = self.network(
-            encoder_outputs=BaseModelOutput(self.states),  # type: ignore[arg-type]
+            encoder_outputs=BaseModelOutput(self.states),
             attention_mask=self.mask,
             decoder_input_ids=torch.from_numpy(tokens[:, None]).to(self.mask.device),
-            past_key_values=self.cache,
+            cache=self.cache,
             use_cache=True,
         )
-        self.cache = outputs.past_key_values
+        self.cache = outputs.cache
         scores: Floats = outputs.logits[:, -1].float().log_softmax(-1).cpu().numpy()
         for row in np.flatnonzero(machine.copying):
             scores[row] = -np.inf

@@ -139,7 +139,7 @@ class Predictor:
         return like_sized_batches([self.generator.size(s) for s in sentences], capacity * factor)
 
     def _encode(self, sentences: Sequence[Sentence]) -> list[Any]:
-        states = {}
+        states: dict[int, Any] = {}
         for batch in self._batches(sentences, _ENCODER_BATCH):
             encoded = self.generator.encode([sentences[index] for index in batch])
             states.update(zip(batch, encoded, strict=True))

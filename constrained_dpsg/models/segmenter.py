@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from constrained_dpsg.sentence import MAX_WORDS, SURROGATE, MultiwordToken, Sent
 _WINDOW = 20_000  # characters tokenized at once, within a longer paragraph
 _PARAGRAPH_BREAK = re.compile(r"\n[^\S\n]*\n|\r[ \t]*\r|\u2029")
 _SPACE = re.compile(r"[^\S ]")
+_STOPPED_WORD = re.compile(r"(?<![\w.])\w++\.(?= +\S)")
 _LOOKALIKES = str.maketrans("\0‘’“”", "\ufffd''\"\"")
 
 
@@ -29,11 +30,18 @@ def simplified(text: str) -> str:
     return _SPACE.sub(" ", text).translate(_LOOKALIKES)
 
 
+class Lexicon(NamedTuple):
+    """What the treebank nearly always does, and a model of characters learns only in part."""
+
+    abbreviations: Collection[str] = ()  # such as "Dr.": they keep their stop and end no sentence
+    clitics: Collection[str] = ()  # such as "'s": the last word of a multiword token
+
+
 class Segmenter:
     """With no trained `model`, splits by UDPipe's language-neutral rules."""
 
-    def __init__(self, model: bytes | None = None) -> None:
-        self.model = model
+    def __init__(self, model: bytes | None = None, lexicon: Lexicon | None = None) -> None:
+        self.model, self.lexicon = model, lexicon or Lexicon()
         self._loaded = None
         if model is not None:
             with tempfile.TemporaryDirectory() as folder:  # UDPipe loads only from a path
@@ -43,8 +51,8 @@ class Segmenter:
             if self._loaded is None:
                 raise ModelError("the tokenizer's file is damaged")
 
-    def __reduce__(self) -> tuple[type["Segmenter"], tuple[bytes | None]]:
-        return type(self), (self.model,)
+    def __reduce__(self) -> tuple[type["Segmenter"], tuple[bytes | None, Lexicon]]:
+        return type(self), (self.model, self.lexicon)
 
     def sentence(self, text: str) -> Sentence:
         """All of `text` as one sentence."""
@@ -87,13 +95,22 @@ class Segmenter:
             opens_paragraph |= bool(gap)
             text, offset, window = text[end:], offset + end, _WINDOW
 
+    def _hide_stop(self, word: re.Match[str]) -> str:
+        return word[0][:-1] + word[0][-2] if word[0] in self.lexicon.abbreviations else word[0]
+
+    def _split_clitic(self, form: str) -> tuple[str, ...]:
+        for clitic in self.lexicon.clitics if "'" in form else ():
+            if form.endswith(clitic) and (host := form.removesuffix(clitic))[-1:].isalpha():
+                return host, clitic
+        return ()
+
     def _tokenize(self, text: str) -> Iterator[list[_Token]]:
         options = "ranges;normalized_spaces"
         if self._loaded is None:
             tokenizer = udpipe.InputFormat.newGenericTokenizerInputFormat(options)
         else:
             tokenizer = self._loaded.newTokenizer(options)
-        tokenizer.setText(simplified(text))
+        tokenizer.setText(_STOPPED_WORD.sub(self._hide_stop, simplified(text)))
         found, error = udpipe.Sentence(), udpipe.ProcessingError()
         while tokenizer.nextSentence(found, error):
             words, tokens, position = list(found.words), [], 1
@@ -105,7 +122,7 @@ class Segmenter:
                 else:
                     token = words[position]
                 span = token.getTokenRangeStart(), token.getTokenRangeEnd()
-                tokens.append(_Token(*span, tuple(parts)))
+                tokens.append(_Token(*span, tuple(parts) or self._split_clitic(token.form)))
                 position += len(parts) or 1
             yield tokens
         if error.occurred():

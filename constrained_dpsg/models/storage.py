@@ -16,7 +16,7 @@ from constrained_dpsg.errors import InputError, ModelError
 from constrained_dpsg.formats.files import PathLike, replacing
 from constrained_dpsg.models.compact import CompactGenerator
 from constrained_dpsg.models.generator import Generator
-from constrained_dpsg.models.segmenter import Segmenter
+from constrained_dpsg.models.segmenter import Lexicon, Segmenter
 from constrained_dpsg.models.spec import ModelSpec
 from constrained_dpsg.models.weights import load_weights, save_weights
 from constrained_dpsg.steering.rules import Rules
@@ -48,15 +48,18 @@ class Model:
         folder = locate(name)
         try:
             data = json.loads((folder / SPEC).read_text("utf-8-sig"))
-            spec = ModelSpec.from_json({key: data[key] for key in data.keys() - {"parts"}})
+            spec = ModelSpec.from_json(
+                {key: data[key] for key in data.keys() - {"parts", "lexicon"}}
+            )
             parts = data["parts"]
             splitter = PieceSplitter((folder / PIECES).read_text("utf-8"), spec.unknown_id)
             with no_init_weights():
                 generator = generator_class(spec.layout).from_spec(spec, splitter)
             load_weights(generator.network, folder / WEIGHTS)
+            segmenter = (folder / SEGMENTER).read_bytes() if SEGMENTER in parts else None
             model = cls(
                 generator,
-                Segmenter((folder / SEGMENTER).read_bytes() if SEGMENTER in parts else None),
+                Segmenter(segmenter, Lexicon(**data["lexicon"])),
                 Rules.load(folder / RULES) if RULES in parts else None,
                 (folder / CARD).read_text("utf-8") if (folder / CARD).exists() else "",
             )
@@ -80,6 +83,7 @@ class Model:
         }
         present = {name: content for name, content in parts.items() if content}
         description = {**spec.to_json(), "parts": sorted(present)}
+        description["lexicon"] = self.segmenter.lexicon._asdict()
         for layer, structure in zip(description["layers"], structures, strict=False):
             layer["structure"] = structure
         contents = {SPEC: json.dumps(description, indent=1, ensure_ascii=False).encode(), **present}

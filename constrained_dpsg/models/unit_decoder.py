@@ -44,7 +44,7 @@ class Cache(NamedTuple):
 def pick(table: Tensor, sentences: Tensor, positions: Tensor) -> Tensor:
     """table[sentences[r], positions[r, s]] as [rows, steps, ...]."""
     flat = (sentences[:, None] * table.shape[1] + positions).flatten()
-    return table.flatten(0, 1).index_select(0, flat).unflatten(0, positions.shape)
+    return table.flatten(0, 1).index_select(0, flat).view(*positions.shape, -1)
 
 
 class UnitDecoder(nn.Module):

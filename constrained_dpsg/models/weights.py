@@ -4,7 +4,7 @@ from pathlib import Path
 
 import torch
 from safetensors import safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import nn
 
 _SCALE = ":scale"
@@ -24,7 +24,7 @@ def save_weights(network: nn.Module, path: Path, bits: int) -> None:
     stored_as = {parameter: name for name, parameter in network.named_parameters()}
     every = network.named_parameters(remove_duplicate=False)
     aliases = {name: stored_as[parameter] for name, parameter in every if name not in tensors}
-    save_file(tensors, path, aliases)
+    path.write_bytes(save(tensors, aliases))  # `save_file` makes a file that only its owner reads
 
 
 def load_weights(network: nn.Module, path: Path) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from constrained_dpsg.encodings.dpsg import HEAD, LABEL, TAG
 from constrained_dpsg.formats.attributes import attributes
@@ -20,6 +20,7 @@ class Breach(NamedTuple):
     message: str
     culprits: list[Decision]
     excused_by: tuple[tuple[int, frozenset[str]], ...] = ()  # a child of this word, so attached
+    mended_by: Sequence[tuple[int, int]] = ()  # any one of these arcs, as (head, dependent)
 
     def __str__(self) -> str:
         return f"word {self.word}: {self.message} ({self.name})"
@@ -96,22 +97,27 @@ def breaches(
             culprits += _read(part.word, word) + _read(part.head, heads[word])
         return culprits + [(word, HEAD)] * (rule.reads_head or rule.kind != "forbid")
 
-    def report(rule: Rule, word: int, more: list[Decision]) -> None:
+    def report(rule: Rule, word: int, more: list[Decision], **ways_out: Any) -> None:
         name = rule.name.replace("{relation}", main_type(labels[word]))
-        found.append(Breach(name, word, rule.message, blame(rule, word) + more or [(word, LABEL)]))
+        culprits = blame(rule, word) + more or [(word, LABEL)]
+        found.append(Breach(name, word, rule.message, culprits, **ways_out))
+
+    def report_gap(rule: Rule, word: int, passing: int, outsider: int) -> None:
+        """The arc of `passing` would do no harm if `outsider` descended from its head."""
+        path = shape.path_up(outsider)
+        arcs = [(heads[passing], other) for other, _ in path]
+        report(rule, word, [(passing, HEAD), *path], mended_by=arcs)
 
     for word in range(1, len(heads)):
         head = heads[word]
-        side = "right" if head > word else "left" if head else "root"
+        side = side_of(head, word)
         matched.append(matching(side, labels[word], profiles[word], labels[head], profiles[head]))
         for rule in matched[word]:
             if rule.kind == "forbid":
                 excuses = _excuses(rule, word, head)
                 if not any(_has_child(shape, labels, *excuse) for excuse in excuses):
-                    report(
-                        rule, word, [c for parent, _ in excuses for c in _adopters(shape, parent)]
-                    )
-                    found[-1] = found[-1]._replace(excused_by=excuses)
+                    adopters = [c for parent, _ in excuses for c in _adopters(shape, parent)]
+                    report(rule, word, adopters, excused_by=excuses)
             elif rule.kind == "at_most_one":
                 if (first := counted.setdefault((head, rule.name), word)) != word:
                     report(rule, word, blame(rule, first))
@@ -124,13 +130,17 @@ def breaches(
     for word, strangers in shape.gaps() if shape.connected else ():
         for rule in matched[word]:
             if rule.kind == "projective":
-                report(rule, word, shape.path_up(strangers[0]))
+                report_gap(rule, word, word, strangers[0])
         start, end = sorted((word, heads[word]))
         for stranger in strangers:
             for rule in matched[stranger]:
                 if rule.kind == "no_gap" and not start <= heads[stranger] <= end:
-                    report(rule, stranger, [(word, HEAD), *shape.path_up(heads[stranger])])
+                    report_gap(rule, stranger, word, heads[stranger])
     return found
+
+
+def side_of(head: int, word: int) -> str:
+    return "right" if head > word else "left" if head else "root"
 
 
 def _read(pattern: Pattern | None, word: int) -> list[Decision]:

@@ -56,7 +56,8 @@ class SteeredMachine(DpsgMachine):
         return prefix.tested[choice] is not None
 
     def advance(self, choices: Ints, log_probs: Floats | None = None) -> None:
-        for row in np.flatnonzero((choices >= STOP) & ~self.done & self.prefixes.astype(bool)):
+        moving = (choices >= STOP) & ~self.done & self.prefixes.astype(bool)
+        for row in np.flatnonzero(moving).tolist():
             if not self.permits(row, choices[row]):
                 raise ValueError("advance was given a choice that is not permitted")
             old = self.prefixes[row]

@@ -151,12 +151,6 @@ class Rules:
 
         return matching
 
-    @cached_property
-    def suits(self) -> Callable[[str, Profile], bool]:
-        """Whether a label and a word go together, whatever the head."""
-        own = [rule for rule in self.rules if rule.kind == "forbid" and not rule.reads_head]
-        return cache(lambda *word: not any(rule.matches("left", word, word) for rule in own))
-
 
 def _rule(kind: str, table: dict[str, Any]) -> Rule:
     if kind != "unless" and "name" not in table:

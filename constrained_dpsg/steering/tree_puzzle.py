@@ -11,7 +11,14 @@ from constrained_dpsg.encodings.decisions import UNKNOWN, Unit
 from constrained_dpsg.encodings.dpsg import HEAD, LABEL, TAG, Dpsg
 from constrained_dpsg.errors import Unsatisfiable
 from constrained_dpsg.sentence import Arc, Sentence
-from constrained_dpsg.steering.breaches import Breach, Shape, breaches, profile, surface_facts
+from constrained_dpsg.steering.breaches import (
+    Breach,
+    Shape,
+    breaches,
+    profile,
+    side_of,
+    surface_facts,
+)
 from constrained_dpsg.steering.constraints import Constraints
 from constrained_dpsg.steering.puzzle import SentencePuzzle, Standing, Step
 from constrained_dpsg.steering.repair import Flaw, IsFree
@@ -61,7 +68,7 @@ class TreePuzzle(SentencePuzzle[Values]):
                 self.domains[variable] = [index] * self._may_take(variable, index)
 
     @cached_property
-    def checks_own_shape(self) -> bool:  # type: ignore[override]
+    def checks_own_shape(self) -> bool:
         return self.definition == Tree.definition
 
     def may_attach(self, head: int, word: int) -> bool:
@@ -80,7 +87,11 @@ class TreePuzzle(SentencePuzzle[Values]):
     def alternatives(self, parse: Values, variable: int) -> Iterable[int]:
         word, domain = variable // 3, self.domains[variable]
         if domain is not None:
-            return (value for value in domain if value != parse[variable])
+            values = [value for value in domain if value != parse[variable]]
+            if variable % 3 == self.label_slot:
+                tag = parse[3 * word + 2]
+                values.sort(key=lambda label: not self._obeys_own_rules(parse, word, label, tag))
+            return values
         heads = parse[self.head_slot :: 3]
         likely = [heads[heads[word]], *([heads.index(0, 1)] if 0 in heads[1:] else [0])]
         likely = [head for head in likely if head or 0 not in heads[1:]]
@@ -125,21 +136,22 @@ class TreePuzzle(SentencePuzzle[Values]):
             for breach in breaches(self.rules, shape, labels, profiles):
                 if (key := (breach.name, breach.word)) not in self.waived:
                     culprits = [3 * word + self.slots[kind] for word, kind in breach.culprits]
-                    flaws.append(Flaw(key, str(breach), culprits, True, self._adoptions(breach)))
+                    flaws.append(Flaw(key, str(breach), culprits, True, self._remedies(breach)))
         return flaws
 
-    def _adoptions(self, breach: Breach) -> list[dict[int, int]]:
-        remedies = []
+    def _remedies(self, breach: Breach) -> list[dict[int, int]]:
+        """Arcs that would end a breach, which a blind search is slow to find."""
+        wanted = [{3 * word + self.head_slot: head} for head, word in breach.mended_by]
         for parent, relations in breach.excused_by:
             labels = [
                 i for i, name in enumerate(self.inventory.labels) if main_type(name) in relations
             ]
             for word in islice(self.heads_by_distance(parent), _ADOPTION_CANDIDATES):
                 for label in labels[-1:]:
-                    remedy = {3 * word + self.head_slot: parent, 3 * word + self.label_slot: label}
-                    if all(self._may_take(*change) for change in remedy.items()):
-                        remedies.append(remedy)
-        return remedies
+                    wanted.append(
+                        {3 * word + self.head_slot: parent, 3 * word + self.label_slot: label}
+                    )
+        return [each for each in wanted if all(self._may_take(*change) for change in each.items())]
 
     def culprits(self, parse: Values, fault: Fault) -> list[int]:
         return [3 * word + self.head_slot for _, word in (*fault.present, *fault.absent)]
@@ -167,13 +179,22 @@ class TreePuzzle(SentencePuzzle[Values]):
             [parse[variable], *(self.domains[variable] or () if is_free(variable) else ())]
             for variable in (label, tag)
         )
-        suits_head = self.suits_head[parse[3 * word + self.head_slot] > 0]
-        for new_tag in tags:
-            for new_label in filter(suits_head.__getitem__, labels):
-                name = self.inventory.labels[new_label]
-                if not self.rules or self.rules.suits(name, self._profile(word, new_tag)):
-                    parse[label], parse[tag] = new_label, new_tag
-                    return
+        head = parse[3 * word + self.head_slot]
+        labels = list(filter(self.suits_head[head > 0].__getitem__, labels))
+        pairs = ((new_label, new_tag) for new_tag in tags for new_label in labels)
+        fitting = (pair for pair in pairs if self._obeys_own_rules(parse, word, *pair))
+        parse[label], parse[tag] = next(fitting, ([*labels, parse[label]][0], parse[tag]))
+
+    def _obeys_own_rules(self, parse: Values, word: int, label: int, tag: int) -> bool:
+        """Whether no rule forbids the word's arc, judged on its two ends alone."""
+        if self.rules is None:
+            return True
+        head, names = parse[3 * word + self.head_slot], self.inventory.labels
+        above = self._profile(head, parse[3 * head + 2]) if head else Profile()
+        own = names[label], self._profile(word, tag)
+        head_label = names[parse[3 * head + self.label_slot]]
+        matched = self.rules.matching(side_of(head, word), *own, head_label, above)
+        return all(rule.kind != "forbid" for rule in matched)
 
     def from_units(self, units: Sequence[Unit]) -> Values:
         parse = [0] * len(self.domains)

@@ -93,7 +93,7 @@ def name_words(words: Iterable[int]) -> str:
 
 
 def cycle_fault(pairs: Sequence[Pair]) -> Fault:
-    words = [word for _, word in pairs]
+    words = sorted(word for _, word in pairs)
     return Fault("cycle", f"a cycle joins {name_words(words)}", words, pairs)
 
 

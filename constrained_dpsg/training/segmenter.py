@@ -4,6 +4,7 @@ import logging
 import subprocess
 import sys
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -11,7 +12,7 @@ from ufal import udpipe
 
 from constrained_dpsg.errors import InputError
 from constrained_dpsg.formats import conllu
-from constrained_dpsg.models.segmenter import Segmenter, simplified
+from constrained_dpsg.models.segmenter import Lexicon, simplified
 from constrained_dpsg.sentence import MultiwordToken, Sentence, Word
 
 FEWEST_WORDS = 2000  # below this, general rules split text better than a trained tokenizer
@@ -21,9 +22,9 @@ _DEV_FOLLOWS = "\0"
 
 def train_segmenter(
     train: Sequence[Sentence], dev: Sequence[Sentence], epochs: int, width: int
-) -> Segmenter:
+) -> bytes | None:
     if not epochs or sum(map(len, train)) < FEWEST_WORDS:
-        return Segmenter()
+        return None
     logging.getLogger("constrained_dpsg").info("training the tokenizer for %d epochs", epochs)
     spaced = any(_JOINED in (word.misc or "") for sentence in train for word in sentence.words)
     texts = ["".join(_surface(sentence, spaced) for sentence in part) for part in (train, dev)]
@@ -37,7 +38,37 @@ def train_segmenter(
     if worker.returncode:
         reason = worker.stderr.decode(errors="replace").strip().rpartition("\n")[2]
         raise InputError(f"the tokenizer cannot be trained ({reason}); use --tokenizer-epochs 0")
-    return Segmenter(worker.stdout)
+    return worker.stdout
+
+
+def learn_lexicon(train: Sequence[Sentence]) -> Lexicon:
+    return Lexicon(sorted(_abbreviations(train)), sorted(_clitics(train)))
+
+
+def _clitics(train: Sequence[Sentence]) -> list[str]:
+    """Endings with an apostrophe that are nearly always split from their token."""
+    split = Counter(simplified(s.words[t.last - 1].form) for s in train for t in s.multiword_tokens)
+    whole = [form for s in train for form in map(simplified, s.forms) if "'" in form[1:]]
+    return [
+        ending
+        for ending, count in split.items()
+        if "'" in ending[:-1]
+        if count > 10 * (1 + sum(form[1:].endswith(ending) for form in whole))
+    ]
+
+
+def _abbreviations(train: Sequence[Sentence]) -> list[str]:
+    """Words whose full stop nearly always belongs to them, with the sentence going on."""
+    inner = Counter(form for sentence in train for form in sentence.forms[:-1])
+    closing = Counter(sentence.forms[-1] for sentence in train)
+    pairs = (pair for sentence in train for pair in pairwise(sentence.forms))
+    closing.update(form + "." for form, following in pairs if following == ".")
+    return [
+        form
+        for form, count in inner.items()
+        if len(form) > 2 and form.endswith(".") and form[:-1].isalpha()
+        if count > 10 * closing[form] and count >= inner[form[:-1]]
+    ]
 
 
 def _surface(sentence: Sentence, spaced: bool) -> str:

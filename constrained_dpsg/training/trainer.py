@@ -26,7 +26,7 @@ from constrained_dpsg.training.calibration import calibrate
 from constrained_dpsg.training.card import model_card
 from constrained_dpsg.training.loop import Loop, Progress
 from constrained_dpsg.training.metrics import Score, evaluate
-from constrained_dpsg.training.segmenter import train_segmenter
+from constrained_dpsg.training.segmenter import learn_lexicon, train_segmenter
 from constrained_dpsg.training.settings import Settings
 
 logger = logging.getLogger("constrained_dpsg")
@@ -181,12 +181,11 @@ def _segmenter(
     saved: Path, train: Sequence[Sentence], dev: Sequence[Sentence], settings: Settings
 ) -> Segmenter:
     if saved.exists():
-        return Segmenter(saved.read_bytes())
-    segmenter = train_segmenter(train, dev, settings.tokenizer_epochs, settings.tokenizer_width)
-    if segmenter.model:
+        return Segmenter(saved.read_bytes(), learn_lexicon(train))
+    if model := train_segmenter(train, dev, settings.tokenizer_epochs, settings.tokenizer_width):
         with replacing(saved) as path:
-            path.write_bytes(segmenter.model)
-    return segmenter
+            path.write_bytes(model)
+    return Segmenter(model, learn_lexicon(train))
 
 
 def _parse_dev(model: storage.Model, dev: Sequence[Sentence]) -> list[Sentence]:

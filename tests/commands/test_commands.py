@@ -83,7 +83,7 @@ def test_an_error_is_one_line_and_leaves_no_output_file(dpsg, file, tmp_path):
 
 
 def test_keep_completes_the_given_arcs(dpsg, file):
-    rows = ["Label _ _ _", "crates _ _ _", "by _ _ _", "hand _ 2 nmod"]
+    rows = ["Stack _ 0 _", "boxes _ _ _", "by _ _ _", "size _ 2 nmod"]
     (parse,) = from_conllu(dpsg("parse", file("a.conllu", table(*rows)), "--keep")[1])
     assert parse.arcs == [(0, 1, "root"), (1, 2, "obj"), (4, 3, "case"), (2, 4, "nmod")]
 

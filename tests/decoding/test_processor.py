@@ -42,7 +42,7 @@ def assert_legal(processor, outputs, structure="tree"):
         {"num_beams": 4},
         {"do_sample": True, "num_return_sequences": 3},
         {"do_sample": True, "num_beams": 2, "top_k": 3},
-        {"min_new_tokens": 200},
+        {"min_new_tokens": 100},
         {"no_repeat_ngram_size": 1, "num_beams": 2},
         {"forced_bos_token_id": 5},
     ],

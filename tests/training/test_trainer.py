@@ -53,7 +53,7 @@ def test_a_model_fits_sdp_and_writes_it_back(run, tmp_path):
 
 
 def test_the_paper_layout_learns(run):
-    _, parser = run(OWLS, layout="paper", epochs=60, learning_rate=0.01, dropout=0)
+    _, parser = run(OWLS, layout="paper", epochs=150, learning_rate=0.05, dropout=0)
     parse = parser.parse(["Owls", "hunt"])
     assert parse.to_dpsg() == "Owls [nsubj] 2 [SPT] hunt [root] 2 [SPT]"
     assert parse.log_prob > -1
