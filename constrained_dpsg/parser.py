@@ -86,7 +86,7 @@ class ConstrainedParser:
         """Parse one sentence: a string, a list of words or a Sentence, which is left unchanged.
 
         By default the search is greedy, with a small beam where the masks overrule the model.
-        `keep` holds a Sentence's filled arcs fixed; `retag` replaces its UPOS and FEATS.
+        `keep` holds a Sentence's filled arcs fixed; `retag` replaces its UPOS tags.
         """
         return next(self.parse_many([sentence], [constraints], beam=beam, keep=keep, retag=retag))
 

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from dataclasses import replace
 from itertools import count, islice
 
 import networkx as nx
@@ -104,6 +105,16 @@ def test_the_longest_sentence_parses_and_leaves_its_neighbours_alone(en):
     assert not faults(longest) + sentence_breaches(en.model.rules, longest)
     assert first.arcs == last.arcs == en.parse(HERON).arcs
     assert [parse.to_conllu() for parse in rest] == [en.parse(s).to_conllu() for s in others]
+
+
+def test_the_rules_leave_a_long_sentence_its_parse(en):
+    words = [form for sentence in made_up_sentences(100, 25) for form in sentence.forms]
+    lawless = ConstrainedParser(replace(en.model, rules=None)).parse(words)
+    parse = en.parse(words)
+    assert len(words) > 600
+    assert sentence_breaches(en.model.rules, lawless)
+    assert not sentence_breaches(en.model.rules, parse)
+    assert len(set(parse.arcs) & set(lawless.arcs)) > 0.85 * len(words)
 
 
 @pytest.mark.parametrize("sentence", [["very"] * 2001, "very " * 2001], ids=["words", "string"])

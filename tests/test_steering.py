@@ -62,6 +62,7 @@ def test_impossible_constraints_name_their_words(en, known, message):
 
 def test_a_search_that_hits_its_bound_says_so(en, monkeypatch):
     monkeypatch.setattr(puzzle, "FIRST_SOLUTION_WORK", 300)
+    monkeypatch.setattr(puzzle, "FEWEST_FIRST_CHECKS", 2)
     known = Constraints(spans=[(1, 3), (2, 5), (4, 8), (3, 6)])
     with pytest.raises(SearchLimit, match="span"):
         en.parse(WORDS, known)

@@ -31,7 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--to", choices=[*tables.FORMATS, "dpsg"], help="default: by OUT's name, else conllu")
     options.add_model_options(parser)
     add("--keep", action="store_true", help="hold the input's filled heads and labels fixed")
-    add("--retag", action="store_true", help="replace the input's UPOS and FEATS")
+    add("--retag", action="store_true", help="replace the input's UPOS tags")
     add("--nbest", type=int, metavar="K", help="write up to K parses of each sentence")
     add("--confidence", action="store_true", help="write each arc's confidence to MISC")
     add("--overwrite", action="store_true", help="let OUT be one of the input files")

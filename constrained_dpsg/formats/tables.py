@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from constrained_dpsg.errors import InputError
@@ -16,11 +17,12 @@ class TableFormat(NamedTuple):
     suffix: str
     graph_structure: str  # what its graphs are meant to be
     header: str = ""
+    needs_ids: bool = False
 
 
 FORMATS = {
     "conllu": TableFormat(conllu.read, conllu.format_sentence, "conllu", "rooted"),
-    "sdp": TableFormat(sdp.read, sdp.format_sentence, "sdp", "dag", sdp.HEADER + "\n"),
+    "sdp": TableFormat(sdp.read, sdp.format_sentence, "sdp", "dag", sdp.HEADER + "\n", True),
     "semeval16": TableFormat(semeval16.read, semeval16.format_sentence, "conll", "rooted-dag"),
 }
 
@@ -48,5 +50,7 @@ def write(sentences: Iterable[Sentence], path: PathLike, format: str | None = No
     table = FORMATS[chosen_format(path, format)]
     with open_output(path) as file:
         file.write(table.header)
-        for sentence in sentences:
+        for number, sentence in enumerate(sentences, 1):
+            if table.needs_ids and sentence.comment("sent_id") is None:
+                sentence = replace(sentence, comments=[*sentence.comments, f"# sent_id = {number}"])
             file.write(table.format_sentence(sentence))

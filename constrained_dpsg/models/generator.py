@@ -27,6 +27,7 @@ class Generator(ABC):
     max_words: ClassVar[int] = MAX_WORDS
     decides_tags: ClassVar[bool] = True
     reads_layers: ClassVar[int] = 2
+    dev_words: ClassVar[int] = 60_000  # as many as it can parse in a minute or so, between epochs
 
     def __init__(self, spec: ModelSpec, splitter: PieceSplitter, network: Any) -> None:
         self.spec, self.splitter, self.network = spec, splitter, network

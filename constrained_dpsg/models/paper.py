@@ -29,6 +29,7 @@ class PaperGenerator(Generator):
     max_words = 500  # attention over four tokens a word grows too large beyond this
     decides_tags = False
     reads_layers = 1
+    dev_words = 4_000
 
     def __init__(self, spec: ModelSpec, splitter: PieceSplitter, network: Any) -> None:
         super().__init__(spec, splitter, network)
@@ -45,12 +46,17 @@ class PaperGenerator(Generator):
     @classmethod
     def from_network(cls, spec: ModelSpec, network: Any, tokenizer: Any) -> Self:
         """Adds the paper's tokens to both, in place."""
+        known = len(tokenizer)
         size = paper_tokens.add_tokens(tokenizer, spec.layers[0].inventory.labels, spec.prompt_tags)
         # Unless told that they differ, resizing overwrites flan-t5's output layer with its input.
         tied = network.get_output_embeddings().weight is network.get_input_embeddings().weight
         network.config.tie_word_embeddings = tied
         if size > network.config.vocab_size:
-            network.resize_token_embeddings(size)
+            network.resize_token_embeddings(size, mean_resizing=False)
+        with torch.no_grad():  # as in the paper, new tokens are drawn like the old ones
+            for layer in (network.get_input_embeddings(), network.get_output_embeddings()):
+                spread, centre = torch.std_mean(layer.weight[:known], 0)
+                layer.weight[known:size].normal_().mul_(spread).add_(centre)
         spec.unknown_id = tokenizer.unk_token_id
         spec.network = network.config.to_dict()
         spec.network.pop("_name_or_path", None)

@@ -15,6 +15,7 @@ from constrained_dpsg.steering import cells
 from constrained_dpsg.steering.breaches import sentence_breaches
 from constrained_dpsg.steering.constraints import Constraints
 from constrained_dpsg.steering.machine import Grammar
+from constrained_dpsg.steering.puzzle import LONG_SENTENCE
 from constrained_dpsg.steering.rules import Rules
 from constrained_dpsg.structures import structure_named
 
@@ -194,7 +195,8 @@ class Predictor:
             or (how is None and found[i].overruled)
             or (grammar.rules and sentence_breaches(grammar.rules, parses[i][0]))
         ]
-        run(again, steered, how or SECOND_LOOK)
+        run([i for i in again if len(sentences[i]) <= LONG_SENTENCE], steered, how or SECOND_LOOK)
+        run([i for i in again if len(sentences[i]) > LONG_SENTENCE], steered, how or GREEDY)
         for i in again:
             parses[i] = parses[i] if how else parses[i][:1]
             if grammar.rules and (broken := sentence_breaches(grammar.rules, parses[i][0])):

@@ -12,6 +12,9 @@ _HEAD_WIDTH = 64
 _KINSHIPS = 7
 _ORDERS = 4
 IMPOSSIBLE = -1e4
+# The learnt term cannot tell 30 words from 1,000, so in a sentence far longer than most in training
+# the many distant words would win by chance. There, heads also lose by a power of their distance.
+_ORDINARY_LENGTH, _FAR, _FAR_PENALTY = 150, 30, 3.0
 
 
 class Memory(NamedTuple):
@@ -150,6 +153,10 @@ class UnitDecoder(nn.Module):
         )
         if self.tree_reader is not None:
             logits = logits + by_kinship.gather(-1, _kinship(memory, sentences, word, heads))
+        if not self.training and keys.shape[1] > _ORDINARY_LENGTH + 1:
+            is_long = memory.exists[sentences, None, _ORDINARY_LENGTH + 1 : _ORDINARY_LENGTH + 2]
+            far = ((heads - word).abs() / _FAR).clamp(min=1).log()
+            logits = logits - _FAR_PENALTY * far * (heads > 0) * is_long
         logits = logits.masked_fill(~memory.exists[sentences, None], IMPOSSIBLE)
         return torch.cat([stop, logits], -1)
 

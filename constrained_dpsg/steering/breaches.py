@@ -94,7 +94,7 @@ def breaches(
     def blame(rule: Rule, word: int) -> list[Decision]:
         culprits = []
         for part in (rule, *rule.unless):
-            culprits += _read(part.word, word) + _read(part.head, heads[word])
+            culprits += _read(rules, part.word, word) + _read(rules, part.head, heads[word])
         return culprits + [(word, HEAD)] * (rule.reads_head or rule.kind != "forbid")
 
     def report(rule: Rule, word: int, more: list[Decision], **ways_out: Any) -> None:
@@ -143,10 +143,12 @@ def side_of(head: int, word: int) -> str:
     return "right" if head > word else "left" if head else "root"
 
 
-def _read(pattern: Pattern | None, word: int) -> list[Decision]:
+def _read(rules: Rules, pattern: Pattern | None, word: int) -> list[Decision]:
     if pattern is None or not word:
         return []
-    return [(word, LABEL)] * pattern.reads_label + [(word, TAG)] * pattern.reads_profile
+    return [(word, LABEL)] * pattern.reads_label + [(word, TAG)] * pattern.reads_tag(
+        rules.tag_feature
+    )
 
 
 def _excuses(rule: Rule, word: int, head: int) -> tuple[tuple[int, frozenset[str]], ...]:

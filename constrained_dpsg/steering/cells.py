@@ -20,7 +20,7 @@ def ready_to_parse(
     remove_marks(sentence)
     for word in sentence.words:
         if retag and decides_tags:
-            word.upos = word.feats = None
+            word.upos = None
         for item in word.predicted if decides_tags else ():
             name, _, value = item.partition("=")
             if (name, value) == ("UPOS", word.upos):

@@ -102,7 +102,7 @@ class GraphPuzzle(SentencePuzzle[Present]):
         return frozenset(kept)
 
     def attempts(
-        self, standing: Standing[Present], step: Step
+        self, standing: Standing[Present], step: Step, may_stray: bool
     ) -> Iterator[tuple[Present, int, int]]:
         (solution, decided), (kind, word, value, pending) = standing, step
         end = self._variable(0, word + 1, 0) - 1
@@ -127,7 +127,7 @@ class GraphPuzzle(SentencePuzzle[Present]):
             ]
             targets = [v for head in dict.fromkeys(heads) for v in self._labels(head, word, value)]
         for target in targets:
-            if target > decided:
+            if target > decided and (may_stray or ahead[:1] == [target]):
                 skipped = [variable for variable in ahead if variable < target]
                 parse = (
                     solution if ahead[:1] == [target] else solution.difference(skipped) | {target}

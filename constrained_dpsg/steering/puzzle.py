@@ -14,9 +14,12 @@ from constrained_dpsg.structures.checks import Definition, Fault, name_words
 
 # Bounds on the search, in words checked, so that long sentences get fewer tries.
 FIRST_SOLUTION_WORK = 1_500_000
+FEWEST_FIRST_CHECKS = 400
 DECISION_WORK = 1_500
 FEWEST_DECISION_CHECKS = 24
-SENTENCE_WORK = 1_000_000  # past this, a parse keeps to the solution that it carries
+# Past this, a choice gets one check; past a check a word as well, only the carried one stands.
+SENTENCE_WORK = 1_000_000
+LONG_SENTENCE = 250
 
 
 class Step(NamedTuple):
@@ -53,11 +56,18 @@ class SentencePuzzle(Puzzle[Parse]):
     def plainest(self, parse: Parse, decided: int) -> Parse:
         """The same up to `decided`, and continued in a way that seldom has flaws."""
 
+    def loosened(self, parse: Parse) -> Parse:
+        """With blunt fixes for all flaws at once: a long sentence has too many to search."""
+        return parse
+
     @abstractmethod
-    def attempts(self, standing: Standing[Parse], step: Step) -> Iterator[tuple[Parse, int, int]]:
+    def attempts(
+        self, standing: Standing[Parse], step: Step, may_stray: bool
+    ) -> Iterator[tuple[Parse, int, int]]:
         """Parses that take the step: each with the last variable to hold, and the last decided.
 
-        The standing's own solution comes back unchanged if it takes the step already.
+        The standing's own solution comes back unchanged if it takes the step already; others
+        come only with `may_stray`.
         """
 
     @abstractmethod
@@ -86,9 +96,8 @@ class SentencePuzzle(Puzzle[Parse]):
         """A solution, close to `hint` if that is quick. Waives rules that leave none."""
         budget = FIRST_SOLUTION_WORK // (self.length + 20)
         start = self.from_units(hint)
-        if not hint:
-            start = self.plainest(start, -1)
-        outcome = self._solve(start, -1, budget // 10)
+        start = self.loosened(start) if hint else self.plainest(start, -1)
+        outcome = self._solve(start, -1, max(budget // 40, FEWEST_FIRST_CHECKS))
         if outcome.solution is None:
             self.heeds_rules = False
             lawless = self._solve(start, -1, budget)
@@ -108,10 +117,12 @@ class SentencePuzzle(Puzzle[Parse]):
     ) -> tuple[Standing[Parse] | None, int]:
         """The standing after a step, if a solution is found; and the sentence's work so far."""
         budget = max(FEWEST_DECISION_CHECKS, DECISION_WORK // self.length)
-        for parse, held, decided in self.attempts(standing, step):
+        if work > SENTENCE_WORK:
+            budget = int(work < self.length**2)
+        for parse, held, decided in self.attempts(standing, step, budget > 0):
             if parse is standing.solution:
                 return Standing(parse, decided), work
-            if budget <= 0 or work > SENTENCE_WORK:
+            if budget <= 0:
                 break
             outcome = self._solve(parse, held, budget)
             budget, work = budget - outcome.checks, work + outcome.checks * self.length
@@ -121,7 +132,9 @@ class SentencePuzzle(Puzzle[Parse]):
 
     def _solve(self, start: Parse, decided: int, budget: int) -> Outcome[Parse]:
         near = repair(self, start, decided, (budget + 1) // 2)
-        if near.solution is not None or near.impossible:
+        # Each later choice would differ from a plain solution, and cost a check of the whole.
+        too_dear = decided >= 0 and self.length > LONG_SENTENCE
+        if near.solution is not None or near.impossible or too_dear:
             return near
         plain = repair(self, self.plainest(start, decided), decided, (budget + 1) // 2)
         return plain._replace(checks=near.checks + plain.checks)

@@ -58,9 +58,11 @@ class Pattern:
     def reads_label(self) -> bool:
         return bool(self.relations or self.not_relations)
 
-    @cached_property
-    def reads_profile(self) -> bool:
-        return any((self.tags, self.not_tags, self.upos, self.not_upos, self.has, self.lacks))
+    def reads_tag(self, tag_feature: str | None) -> bool:
+        """Whether the tag that a model chooses can bear on a match."""
+        names = {fact.partition("=")[0] for fact in self.has | self.lacks}
+        on_tags = (self.tags, self.not_tags, self.upos, self.not_upos)
+        return any(on_tags) or bool(names & {"feats", tag_feature})
 
 
 def _fits(values: set[str | None], wanted: frozenset[str], unwanted: frozenset[str]) -> bool:

@@ -1,8 +1,9 @@
 """Look-ahead where each word has one head. A parse lists each word's head, label and tag."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain, islice, product
 
 import numpy as np
 
@@ -29,6 +30,8 @@ from constrained_dpsg.structures.tree import Tree
 
 Values = list[int]
 _ADOPTION_CANDIDATES = 8
+_LOOSENING_ROUNDS = 12
+_RETAGGED_LABELS = 3  # the current label and the fallbacks
 
 
 class TreePuzzle(SentencePuzzle[Values]):
@@ -181,7 +184,7 @@ class TreePuzzle(SentencePuzzle[Values]):
         )
         head = parse[3 * word + self.head_slot]
         labels = list(filter(self.suits_head[head > 0].__getitem__, labels))
-        pairs = ((new_label, new_tag) for new_tag in tags for new_label in labels)
+        pairs = chain(product(labels, tags[:1]), product(labels[:_RETAGGED_LABELS], tags[1:]))
         fitting = (pair for pair in pairs if self._obeys_own_rules(parse, word, *pair))
         parse[label], parse[tag] = next(fitting, ([*labels, parse[label]][0], parse[tag]))
 
@@ -211,6 +214,41 @@ class TreePuzzle(SentencePuzzle[Values]):
                     raise Unsatisfiable(f"the constraints leave word {variable // 3} no {part}")
                 moved[variable] = value
         return self.changed(parse, moved, lambda variable: not self.is_pinned(variable))
+
+    def loosened(self, parse: Values) -> Values:
+        """A flaw's label falls back. If that is no help, or one arc causes many, a word moves."""
+        flaws, tried = self.flaws(parse), Counter[int]()
+        best = len(flaws), parse
+        for _ in range(_LOOSENING_ROUNDS):
+            changes: dict[int, int] = {}
+            heads = parse[self.head_slot :: 3]
+            blamed = Counter(variable for flaw in flaws for variable in flaw.culprits[:3])
+            for flaw in flaws:
+                worst = max(flaw.culprits[:3], key=blamed.__getitem__)
+                is_stray = blamed[worst] > 2 and worst % 3 == self.head_slot
+                word = worst // 3 if is_stray else flaw.key[1]
+                own = [self._fallback(v) for v in flaw.culprits[:4] if v % 3 == self.label_slot]
+                labels = [(v, label) for v, label in own if label != parse[v] and not tried[v]]
+                if labels and not is_stray:
+                    changes.update(labels[:1])
+                elif (variable := 3 * word + self.head_slot) not in changes:
+                    nearest = (
+                        head
+                        for head in self.heads_by_distance(word)
+                        if self.may_attach(head, word) and not _descends(heads, head, word)
+                    )
+                    for head in islice(nearest, tried[variable], tried[variable] + 1):
+                        changes[variable] = heads[word] = head
+            if not changes:
+                break
+            tried.update(changes.keys())
+            parse = self.changed(parse, changes, lambda variable: not self.is_pinned(variable))
+            flaws = self.flaws(parse)
+            best = min(best, (len(flaws), parse), key=lambda candidate: candidate[0])
+        return best[1]
+
+    def _fallback(self, label_variable: int) -> tuple[int, int]:
+        return label_variable, (self.domains[label_variable] or [0])[0]
 
     def plainest(self, parse: Values, decided: int) -> Values:
         """Each free word joins the head of the innermost arc above it, which crosses nothing."""
@@ -243,18 +281,28 @@ class TreePuzzle(SentencePuzzle[Values]):
                 parse[3 * word + self.head_slot] = head
         for word in words:
             if is_free(label := 3 * word + self.label_slot):
-                parse[label] = (self.domains[label] or [0])[0]
+                _, parse[label] = self._fallback(label)
             self._adapt(parse, word, is_free)
         return parse
 
-    def attempts(self, standing: Standing[Values], step: Step) -> Iterator[tuple[Values, int, int]]:
+    def attempts(
+        self, standing: Standing[Values], step: Step, may_stray: bool
+    ) -> Iterator[tuple[Values, int, int]]:
         if step.kind is None:
             yield standing.solution, standing.decided, standing.decided
             return
         variable, parse = 3 * step.word + self.slots[step.kind], standing.solution
         if parse[variable] == step.value:
             yield parse, variable, variable
-        elif self._may_take(variable, step.value):
+        elif may_stray and self._may_take(variable, step.value):
             change = {variable: step.value}
             parse = self.changed(parse, change, lambda v: v > variable and not self.is_pinned(v))
             yield parse, variable, variable
+
+
+def _descends(heads: Sequence[int], word: int, ancestor: int) -> bool:
+    seen = set()
+    while word != ancestor and word not in seen:
+        seen.add(word)
+        word = heads[word]
+    return word == ancestor

@@ -25,7 +25,7 @@ def model_card(
         f"`{file_name}` ({len(sentences):,} sentences, {sum(map(len, sentences)):,} words).",
         "The licences of both bear on this model.",
         "",
-        f"| Dev set, from {given} | F1 |",
+        f"| Dev set, from {given}, greedy, no rules | F1 |",
         "|---|---|",
         *(f"| {name} | {score.f1:.2f} |" for name, score in list(scores.items())[3:]),
         "",

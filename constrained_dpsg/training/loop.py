@@ -74,6 +74,7 @@ class Loop:
     def run(self, evaluate: Callable[[Progress, float], None]) -> None:
         """Calls `evaluate` with the progress and the recent loss; it updates `progress.best`."""
         progress, settings = self.progress, self.settings
+        evaluations = min(settings.evaluations, math.ceil(settings.minutes or settings.evaluations))
         saved, loss = time.monotonic(), math.nan
         batches = self._batches(progress.epoch)
         bar_format = "training {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
@@ -81,7 +82,7 @@ class Loop:
         with tqdm(
             total=1.0, initial=spent, bar_format=bar_format, disable=None, leave=False
         ) as bar:
-            while progress.evaluations < settings.evaluations:
+            while progress.evaluations < evaluations:
                 started = time.monotonic()
                 midway = self._spent((progress.batch + 0.5) / len(batches))
                 latest = self._step(batches[progress.batch], midway)
@@ -94,11 +95,11 @@ class Loop:
                 spent = self._spent(progress.batch / len(batches))
                 bar.set_postfix_str(f"epoch {progress.epoch + 1}, loss {loss:.3f}", refresh=False)
                 bar.update(spent - bar.n)
-                due = int(spent * settings.evaluations) > progress.evaluations
+                due = int(spent * evaluations) > progress.evaluations
                 if due:
                     self.generator.network.eval()
                     evaluate(progress, loss)
-                    progress.evaluations = int(spent * settings.evaluations)
+                    progress.evaluations = int(spent * evaluations)
                 if due or time.monotonic() - saved > CHECKPOINT_SECONDS:
                     self._save()
                     saved = time.monotonic()

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+import math
 import shutil
 import warnings
 from collections.abc import Sequence
@@ -17,7 +18,7 @@ from constrained_dpsg.formats import tables
 from constrained_dpsg.formats.files import PathLike, replacing
 from constrained_dpsg.models import storage
 from constrained_dpsg.models.generator import Generator
-from constrained_dpsg.models.prediction import Predictor
+from constrained_dpsg.models.prediction import GREEDY, Predictor
 from constrained_dpsg.models.segmenter import Segmenter
 from constrained_dpsg.models.spec import GRAPH, ModelSpec
 from constrained_dpsg.sentence import Sentence
@@ -71,6 +72,8 @@ def train(
     sentences = data.legal_sentences(sentences, structures, kind.max_words, chosen.skip_illegal)
     if not dev_set:
         sentences, dev_set = data.hold_out(sentences, chosen.seed)
+    is_held_out = dev_set is not sentences
+    dev_set = dev_set[:: math.ceil(sum(map(len, dev_set)) / kind.dev_words)]
     for sentence in dev_set:
         sentence.require_parsable(kind.max_words)
     rules = data.choose_rules(sentences, structures, chosen.rules)
@@ -114,7 +117,7 @@ def train(
     best = storage.Model.load(folder)
     best.generator.spec.layers[:] = layers
     parsed = _parse_dev(best, dev_set)
-    if dev_set is not sentences:
+    if is_held_out:
         calibrate(layers[0], dev_set, parsed)
     scores = evaluate(dev_set, parsed)
     best.card = model_card(spec, chosen, Path(train).name, sentences, scores)
@@ -189,10 +192,11 @@ def _segmenter(
 
 
 def _parse_dev(model: storage.Model, dev: Sequence[Sentence]) -> list[Sentence]:
-    predictor = Predictor(model.generator, model.rules)
+    """Greedily and without rules, which are slow to enforce on a barely trained model."""
+    predictor = Predictor(model.generator, None)
     jobs = [predictor.job(s.bare(bool(model.generator.spec.prompt_tags))) for s in dev]
     chunks = (jobs[start : start + _DEV_CHUNK] for start in range(0, len(jobs), _DEV_CHUNK))
-    return [parses[0] for chunk in chunks for parses in predictor.parse(chunk)]
+    return [parses[0] for chunk in chunks for parses in predictor.parse(chunk, GREEDY)]
 
 
 def _headlines(spec: ModelSpec, scores: dict[str, Score]) -> dict[str, Score]:

@@ -42,13 +42,13 @@ def test_an_output_layer_of_its_own_survives_new_tokens_and_saving(tmp_path):
     network, tokenizer = tiny_t5()
     network.config.scale_decoder_outputs = False
     network.lm_head.weight = torch.nn.Parameter(torch.randn_like(network.lm_head.weight))
-    before = network.lm_head.weight.detach().clone()
+    before = network.lm_head.weight.detach()[: len(tokenizer)].clone()
     inventory = Inventory(["root"], [f"label{number}" for number in range(40)])
     spec = ModelSpec("paper", "tiny", [Layer(TREE, "tree", inventory)])
     model = Model(PaperGenerator.from_network(spec, network, tokenizer), Segmenter())
     model.save(tmp_path)
     loaded = ConstrainedParser.from_pretrained(tmp_path)
-    assert len(loaded.network.lm_head.weight) > len(before)
+    assert len(loaded.network.lm_head.weight) > 32128
     assert torch.equal(loaded.network.lm_head.weight[: len(before)], before)
     assert loaded.parse(TEXT).log_prob == pytest.approx(
         ConstrainedParser(model).parse(TEXT).log_prob
@@ -79,3 +79,16 @@ def test_a_newer_format_and_an_unknown_name(trained, tmp_path):
         ConstrainedParser.from_pretrained(folder)
     with pytest.raises(ModelError, match=r"bundled model \(en\)"):
         ConstrainedParser.from_pretrained("klingon")
+
+
+def test_a_hub_id_is_fetched_through_huggingface_hub(trained, monkeypatch):
+    def download(name, filename=None, **options):
+        if name != "someone/parser":
+            raise OSError("404")
+        return trained()
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    monkeypatch.setattr("huggingface_hub.snapshot_download", download)
+    assert len(ConstrainedParser.from_pretrained("someone/parser").parse(["Owls", "hunt"])) == 2
+    with pytest.raises(ModelError, match="nor a parser on the Hugging Face Hub: 404"):
+        ConstrainedParser.from_pretrained("someone/else")

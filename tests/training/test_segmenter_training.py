@@ -6,7 +6,7 @@ from constrained_dpsg.training.segmenter import learn_lexicon, train_segmenter
 
 
 def test_a_treebank_with_no_spacing_still_teaches_where_tokens_end():
-    sentences = made_up_sentences(300, 25)
+    sentences = made_up_sentences(500, 25)
     segmenter = Segmenter(train_segmenter(sentences, sentences[:20], epochs=2, width=16))
     assert segmenter.model
     assert segmenter.sentence("She found them, but nobody watched.").forms == [

@@ -1,6 +1,12 @@
 import pytest
 import torch
-from transformers import PreTrainedTokenizerFast, XLMRobertaConfig, XLMRobertaModel
+from transformers import (
+    MT5Config,
+    MT5ForConditionalGeneration,
+    PreTrainedTokenizerFast,
+    XLMRobertaConfig,
+    XLMRobertaModel,
+)
 
 from benchmarks.sentences import made_up_sentences
 from constrained_dpsg import (
@@ -64,6 +70,16 @@ def test_a_model_that_reads_tags_says_so_when_it_gets_none(trained):
     assert not faults(parser.parse(next(read(SAMPLE))))
     with pytest.raises(InputError, match="reads UPOS tags"):
         parser.parse(["Owls", "hunt"])
+
+
+@pytest.mark.parametrize("layout", ["compact", "paper"])
+def test_mt5_as_the_base(run, tiny_base, tmp_path, layout):
+    config = MT5Config(vocab_size=32100, d_model=32, d_ff=32, d_kv=16, num_heads=2, num_layers=1)
+    MT5ForConditionalGeneration(config).save_pretrained(tmp_path / "base")
+    PreTrainedTokenizerFast.from_pretrained(tiny_base).save_pretrained(tmp_path / "base")
+    assert not faults(
+        run(OWLS, base=str(tmp_path / "base"), layout=layout)[1].parse("Bats fly far")
+    )
 
 
 def test_an_encoder_with_absolute_positions_reads_long_sentences_in_windows(
