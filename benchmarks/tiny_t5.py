@@ -17,6 +17,7 @@ def tiny_t5(seed: int = 0) -> tuple[Any, Any]:
         pad_token="<pad>",
     )
     shape: dict[str, Any] = {"d_model": 32, "d_ff": 64, "d_kv": 16, "num_heads": 2, "num_layers": 1}
+    shape["decoder_start_token_id"] = 0
     torch.manual_seed(seed)
-    model = T5ForConditionalGeneration(T5Config(**shape | {"decoder_start_token_id": 0}))
+    model = T5ForConditionalGeneration(T5Config(**shape))
     return model.eval(), tokenizer

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import secrets
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count, repeat, zip_longest
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from constrained_dpsg.decoding.search import Search
 from constrained_dpsg.errors import DpsgWarning, InputError
@@ -28,6 +29,7 @@ MAX_BEAM = 1000
 _LONGEST_IN_TEXT = 500  # words; running text with no sentence ends is cut here
 _FIRST_CHUNK, _CHUNK = 2_000, 32_000  # pieces read ahead, to batch sentences of like length
 _UNREADABLE = 0.5  # the share of a sentence's words, unknown to the model, that earns a warning
+_SPARE_DRAWS = 3
 _MISSING: Any = object()
 
 
@@ -35,8 +37,11 @@ class ConstrainedParser:
     """Parses sentences into trees or graphs that are legal by construction."""
 
     def __init__(self, model: Model, structure: str | None = None) -> None:
+        if isinstance(model, str | os.PathLike):
+            raise InputError("to load a model, call ConstrainedParser.from_pretrained")
         self.model = model
         stored = [layer.structure for layer in model.generator.spec.layers]
+        self.layers = [layer.name for layer in model.generator.spec.layers]
         self.structures = choose_structures(stored, structure)
         self._predictor = Predictor(model.generator, model.rules, self.structures)
         self.grammars = self._predictor.grammars  # what is legal in each layer
@@ -47,7 +52,7 @@ class ConstrainedParser:
         name: PathLike = "en",
         *,
         structure: str | None = None,
-        rules: PathLike | Literal[False] | None = None,
+        rules: PathLike | bool | None = None,
         device: str | None = None,
     ) -> ConstrainedParser:
         """Load a bundled name, a folder or a Hugging Face Hub id.
@@ -58,7 +63,8 @@ class ConstrainedParser:
 
         model = Model.load(name, device)
         if rules is not None:
-            model.rules = None if rules in (False, "none") else Rules.load(rules or "ud")
+            source = {True: "ud", False: "none"}[rules] if isinstance(rules, bool) else rules
+            model.rules = None if source == "none" else Rules.load(source)
         return cls(model, structure)
 
     def save_pretrained(self, folder: PathLike, *, overwrite: bool = False) -> None:
@@ -105,18 +111,22 @@ class ConstrainedParser:
         return (parses[0] for parses in self._run(jobs, how))
 
     def parse_text(
-        self, document: str | Iterable[str], *, beam: int | None = None
+        self, document: str | Iterator[str], *, beam: int | None = None
     ) -> Iterator[Sentence]:
-        """Parse running text: a string, or its parts in order, such as an open file."""
+        """Parse running text: a string, or an open file or other iterator of its exact parts."""
         return self.parse_many(self.split_text(document), beam=beam)
 
     def split_text(
-        self, document: str | Iterable[str], ids: Iterator[int] | None = None
+        self, document: str | Iterator[str], ids: Iterator[int] | None = None
     ) -> Iterator[Sentence]:
         """The sentences of running text, not yet parsed. A blank line ends a paragraph."""
-        if isinstance(document, bytes) or not isinstance(document, Iterable):
-            raise InputError(f"expected text, found {type(document).__name__}")
-        parts = [document] if isinstance(document, str) else document
+        # A list is refused: joined as they are, its items' words would run together.
+        if not isinstance(document, str | Iterator):
+            raise InputError(
+                f"expected a string or an open text file, found {type(document).__name__}; "
+                "for a list of sentences, use parse_many"
+            )
+        parts = [document] if isinstance(document, str) else map(_require_string, document)
         return as_document(self.model.segmenter.sentences(parts, _LONGEST_IN_TEXT), ids or count(1))
 
     def nbest(
@@ -145,7 +155,9 @@ class ConstrainedParser:
         retag: bool = False,
     ) -> Iterator[list[Sentence]]:
         """`nbest` for each sentence, lazily and in batches."""
-        how = Search(max(_count("k", k), 4 if beam is None else _count("beam", beam)))
+        how = Search(
+            max(_count("the number of parses", k), 4 if beam is None else _count("beam", beam))
+        )
         found = self._run(self._jobs(sentences, constraints, keep, retag), how)
         return (sorted(parses, key=lambda parse: -(parse.log_prob or 0))[:k] for parses in found)
 
@@ -164,8 +176,9 @@ class ConstrainedParser:
             seed = secrets.randbits(63)
         elif not isinstance(seed, Integral) or seed < 0:
             raise InputError(f"seed must be a whole number from 0 up, not {seed!r}")
-        how = Search(_count("n", n), seed=seed)
-        return next(self._run(self._jobs([sentence], [constraints], keep, retag), how))
+        # Spare draws replace those that a mask later makes improbable.
+        how = Search(_count("the number of parses", n) + _SPARE_DRAWS, seed=seed)
+        return next(self._run(self._jobs([sentence], [constraints], keep, retag), how))[:n]
 
     def score(self, sentence: Sentence) -> float:
         """The model's log-probability of a parsed sentence's arcs and tags."""
@@ -187,6 +200,8 @@ class ConstrainedParser:
         ready, generator = [job.sentence for job in jobs], self.model.generator
         if not jobs or not 0 <= layer < len(self.structures):
             raise InputError("prepare needs at least one sentence, and a layer that the model has")
+        if layer and any(len(sentence.tree) < len(sentence) for sentence in ready):
+            raise InputError("the graph is written beside a tree: give parsed sentences")
         grammar = self.grammars[layer]
         machine = grammar.machine(ready, [job.constraints[layer] for job in jobs])
         inputs = generator.generate_inputs(ready, layer)
@@ -241,6 +256,12 @@ class ConstrainedParser:
                 yield from self._predictor.parse(chunk, how)
                 chunk, room = [], _CHUNK
         yield from self._predictor.parse(chunk, how)
+
+
+def _require_string(part: object) -> str:
+    if not isinstance(part, str):
+        raise InputError(f"expected text, found {type(part).__name__}; open files in text mode")
+    return part
 
 
 def _count(name: str, value: int) -> int:

@@ -128,6 +128,8 @@ def test_parse_many_is_lazy_and_refuses_a_bare_string(en):
     assert [parse.forms[1] for parse in islice(en.parse_many(endless), 3)] == ["0", "1", "2"]
     with pytest.raises(InputError, match="parse_text"):
         en.parse_many("Owls hunt.")
+    with pytest.raises(InputError, match="parse_many"):
+        en.parse_text(["She runs", "He walks"])
     with pytest.raises(InputError, match="differ in number"):
         list(en.parse_many([HERON, HERON], [None]))
 

@@ -34,7 +34,8 @@ def test_each_kind_of_constraint(en):
     assert en.parse(WORDS, Constraints(tags={2: "NOUN"})).words[1].upos == "NOUN"
     assert en.parse(WORDS, Constraints(forbidden_arcs=[(2, 1)])).words[0].head != 2
     assert en.parse(WORDS, Constraints(forbidden_labels={4: "obj"})).words[3].deprel != "obj"
-    assert en.parse(WORDS, Constraints(spans=[(3, 7)])).words[6].head == 4
+    assert en.parse(WORDS, Constraints(spans=[(4, 7)])).words[6].head == 4
+    assert en.parse(WORDS, Constraints(spans=[(1, 4)])).words[6].head == 2
 
 
 def test_a_forced_arc_does_not_look_certain(en):
@@ -144,3 +145,13 @@ def test_alternatives_for_graphs_under_constraints(trained, structure):
 def test_only_a_whole_legal_parse_can_be_scored(en, arc):
     with pytest.raises(InputError, match="cannot score"):
         en.score(from_conllu(table(f"Owls _ {arc}", "hunt _ 0 root"))[0])
+
+
+def test_constraints_given_as_iterators_count(en):
+    head = en.parse(WORDS).words[6].head
+    assert en.parse(WORDS, Constraints(forbidden_arcs=iter([(head, 7)]))).words[6].head != head
+
+
+def test_strained_constraints_get_a_wider_search(en):
+    known = Constraints(heads={7: 4}, labels={7: "obl"})
+    assert en.parse(WORDS, known).log_prob > en.parse(WORDS, known, beam=1).log_prob + 5

@@ -63,10 +63,13 @@ def _graph_findings(
     positions = {node.id: len(sentence) + i for i, node in enumerate(sentence.empty_nodes, 1)}
     note = "".join(f"; word {position} is node {name}" for name, position in positions.items())
     arcs = []
-    for dependent, node in enumerate([*sentence.words, *sentence.empty_nodes], 1):
-        for head, label in node.deps if repeats_count else dict.fromkeys(node.deps):
-            if head in positions or (isinstance(head, int) and head <= len(sentence)):
-                arcs.append(Arc(positions.get(head, head), dependent, label))  # type: ignore[arg-type]
+    nodes = [word.deps for word in sentence.words] + [node.deps for node in sentence.empty_nodes]
+    for dependent, deps in enumerate(nodes, 1):
+        for head, label in deps if repeats_count else dict.fromkeys(deps):
+            if isinstance(head, str) and head in positions:
+                arcs.append(Arc(positions[head], dependent, label))
+            elif isinstance(head, int) and head <= len(sentence):
+                arcs.append(Arc(head, dependent, label))
             else:
                 yield dependent, f"in the graph, head {head} does not exist (unknown-head)"
     roots, others = None, None

@@ -1,10 +1,11 @@
 """Score a system's file, or a model, against a gold file."""
 
+import warnings
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
 from constrained_dpsg.commands import options
-from constrained_dpsg.errors import InputError
+from constrained_dpsg.errors import DpsgWarning, InputError
 from constrained_dpsg.formats import tables
 from constrained_dpsg.formats.text import running_text
 from constrained_dpsg.sentence import Sentence
@@ -35,6 +36,8 @@ def run(args: Namespace) -> int:
     else:
         system, title = list(tables.read(args.system, args.format, args.charset)), args.system
     scores = evaluate(gold, system)
+    if not scores.keys() & {"LAS", "LF"}:
+        warnings.warn("no arcs are scored: the two sides share no tree or graph", DpsgWarning, 1)
     if tables.chosen_format(args.gold, args.format) != "conllu":
         scores = {name: score for name, score in scores.items() if name not in ("ELAS", "EULAS")}
     print(f"{title}, against {args.gold}")

@@ -11,6 +11,7 @@ from constrained_dpsg.errors import InputError
 from constrained_dpsg.formats import tables, text
 from constrained_dpsg.formats.confidence import marked
 from constrained_dpsg.formats.files import STANDARD_STREAM, open_output, read_lines, source_name
+from constrained_dpsg.models.spec import GRAPH
 from constrained_dpsg.parser import ConstrainedParser
 from constrained_dpsg.sentence import Sentence
 
@@ -46,18 +47,32 @@ def run(args: Namespace) -> int:
     how = {"beam": args.beam, "keep": args.keep, "retag": args.retag}
     if args.nbest is None:
         found = options.with_progress(parser.parse_many(sentences, **how))
-        parses = map(marked, found) if args.confidence else found
+        parses: Iterator[Sentence] = map(marked, found) if args.confidence else found
     else:
         lists = options.with_progress(parser.nbest_many(sentences, args.nbest, **how))
         parses = (
             marked(p, args.confidence, rank) for each in lists for rank, p in enumerate(each, 1)
         )
-    if args.to == "dpsg":
+    target = args.to or ("dpsg" if args.output.removesuffix(".gz").endswith(".dpsg") else None)
+    target = target or tables.chosen_format(args.output, None)
+    if target != "conllu":
+        parses = (_one_layer(sentence, parser.layers[-1]) for sentence in parses)
+    if target == "dpsg":
         with open_output(args.output) as file:
             file.writelines(sentence.to_dpsg() + "\n" for sentence in parses)
     else:
-        tables.write(parses, args.output, args.to)
+        tables.write(parses, args.output, target)
     return 0
+
+
+def _one_layer(sentence: Sentence, layer: str) -> Sentence:
+    """For a format that holds one layer: the predicted one, never one that only passed through."""
+    for word in sentence.words:
+        if layer == GRAPH:
+            word.head = word.deprel = None
+        else:
+            word.deps = ()
+    return sentence
 
 
 def _check_input(path: str, args: Namespace) -> None:
@@ -77,6 +92,8 @@ def _read(
     path: str, args: Namespace, parser: ConstrainedParser, ids: Iterator[int]
 ) -> Iterator[Sentence]:
     name, source = args.format or tables.format_of(path) or "text", source_name(path)
+    if args.keep and name != "conllu" and GRAPH not in parser.layers:
+        raise InputError(f"{source}: --keep cannot hold this graph's arcs: the model writes trees")
     if name in tables.FORMATS:
         return tables.read(path, name, args.charset)
     lines = read_lines(path, args.charset, _PART if name == "text" else -1)

@@ -58,8 +58,8 @@ class LegalityProcessor(LogitsProcessor):
 
         Adds the paper's tokens to `tokenizer` if it lacks them; the model must embed each.
         """
-        if any(isinstance(words, str) for words in sentences):
-            raise InputError("each sentence must be a list of words, not a string")
+        if any(isinstance(each, str) for each in (labels, root_labels, *sentences)):
+            raise InputError("each sentence, and the labels, must be a list and not a string")
         inventory = Inventory(root_labels, [label for label in labels if label not in root_labels])
         if not inventory.root_labels or not inventory.word_labels:
             raise InputError("there must be at least one root label and one other label")
@@ -150,6 +150,7 @@ class LegalityProcessor(LogitsProcessor):
         None marks a row that was cut short, or a filler that beam search adds when fewer parses
         exist than were asked for.
         """
+        outputs = getattr(outputs, "sequences", outputs)  # from `return_dict_in_generate`
         origin = self._origins(len(outputs))
         machine, alive = self._replay(origin, outputs[:, 1:].cpu().numpy())
         encoding, results = self.grammar.encoding, list[Sentence | None]()

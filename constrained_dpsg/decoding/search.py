@@ -67,19 +67,17 @@ def search(machine: Machine, scorer: Scorer, how: Search) -> list[Found]:
         log_probs = np.fmin(np.fmax(scorer.log_probs(machine), FLOOR), 0)
         allowed = machine.allowed()
         favourite = log_probs.argmax(1)
-        for row in np.flatnonzero(~at(allowed, favourite)):
+        for row in np.flatnonzero(~at(allowed, favourite)).tolist():
             overruled[origin[row]] |= machine.arc_part(favourite[row]) == favourite[row]
-        legal = np.where(allowed, log_probs, -np.inf)
         if how.width == 1 and machine.exact and noise is None:
-            rows, choices = np.arange(len(origin)), legal.argmax(1)
+            rows, choices = np.arange(len(origin)), np.where(allowed, log_probs, -np.inf).argmax(1)
         else:
+            ranked = totals[:, None] + log_probs
             if noise is not None:
-                legal = legal - np.logaddexp.reduce(legal, 1, keepdims=True)
-            ranked = totals[:, None] + legal
-            if noise is not None:
-                ranked = _perturbed(machine, ranked, keys, [noise[i] for i in origin])
+                ranked = _perturbed(ranked, keys, [noise[i] for i in origin])
+            ranked = np.where(allowed, ranked, -np.inf)
             rows, choices = _best(machine, ranked, origin, how)
-            keys, totals = ranked[rows, choices], totals[rows] + legal[rows, choices]
+            keys, totals = ranked[rows, choices], totals[rows] + log_probs[rows, choices]
             if not np.array_equal(rows, np.arange(len(origin))):
                 machine, origin = machine.select(rows), origin[rows]
                 scorer.select(rows)
@@ -127,20 +125,15 @@ def descending(scores: Floats) -> Iterator[tuple[int, int, float]]:
     return zip(rows[order].tolist(), columns[order].tolist(), values[order].tolist(), strict=True)
 
 
-def _perturbed(
-    machine: Machine, totals: Floats, keys: Floats, noise: list[np.random.Generator]
-) -> Floats:
-    """Stochastic beam search: Gumbel noise, conditioned on its maximum being the parent's key."""
-    children = np.full(totals.shape, -np.inf)
-    for row, generator in enumerate(noise):
-        choices = np.flatnonzero(totals[row] > -np.inf)
-        drawn = totals[row, choices] + generator.gumbel(size=len(choices))
-        order = np.argsort(-drawn)
-        top = next(i for i, pick in enumerate(order) if machine.permits(row, choices[pick]))
-        drawn, choices = drawn[order[top:]], choices[order[top:]]
-        with np.errstate(divide="ignore"):
-            shortfall = np.log1p(-np.exp(drawn - drawn[0])) - drawn
-        children[row, choices] = -np.logaddexp(-keys[row], shortfall)
+def _perturbed(totals: Floats, keys: Floats, noise: list[np.random.Generator]) -> Floats:
+    """Stochastic beam search: Gumbel noise, conditioned on its maximum being the parent's key.
+
+    Illegal choices take part, so a row loses the probability that the masks take from it.
+    """
+    drawn = totals + np.array([generator.gumbel(size=totals.shape[1]) for generator in noise])
+    with np.errstate(divide="ignore"):
+        shortfall = np.log1p(-np.exp(drawn - drawn.max(1, keepdims=True))) - drawn
+    children: Floats = -np.logaddexp(-keys[:, None], shortfall)
     return children
 
 

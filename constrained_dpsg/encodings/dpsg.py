@@ -22,6 +22,7 @@ class Dpsg:
     inventory: Inventory
     stops: bool = False  # a word has any number of arcs and then a stop, instead of one arc
     label_first: bool = False
+    parallel_arcs: bool = True  # a pair of words may have several labels
 
     def units(
         self, length: int, arcs: Iterable[tuple[int, int, int]], tags: Sequence[int] = ()
@@ -158,7 +159,8 @@ class DpsgMachine(Machine):
     def _labels(self, head: Ints) -> Bools:
         labels: Bools = self.encoding.inventory.labels_by_head[np.minimum(head, 1)]
         if self.has_arc.any():
-            lowest = (self.label + 1) * (self.has_arc & (head == self.head))
+            after = self.label + 1 if self.encoding.parallel_arcs else labels.shape[1]
+            lowest = after * (self.has_arc & (head == self.head))
             labels &= np.arange(labels.shape[1]) >= lowest[:, None]
         return labels
 

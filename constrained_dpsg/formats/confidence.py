@@ -1,9 +1,9 @@
-"""How sure the parser is, and which tags are its own, as MISC attributes and comments."""
+"""How sure the parser is, and which cells are its own, as MISC attributes and comments."""
 
 from constrained_dpsg.formats.attributes import appended, attributes, without
 from constrained_dpsg.sentence import Sentence
 
-CONFIDENCE, PREDICTED = "ArcConfidence", "PredictedTags"
+CONFIDENCE, PREDICTED = "ArcConfidence", "Predicted"
 _COMMENTS = ("# parse_confidence = ", "# parse_log_prob = ", "# parse_rank = ")
 
 
@@ -34,7 +34,7 @@ def marked(parsed: Sentence, confidence: bool = True, rank: int | None = None) -
 
 
 def remove_marks(sentence: Sentence) -> None:
-    """Take the marks out of the cells; which tags were predicted moves to `Word.predicted`."""
+    """Take the marks out of the cells; what was predicted moves to `Word.predicted`."""
     sentence.comments = [line for line in sentence.comments if not line.startswith(_COMMENTS)]
     for word in sentence.words:
         if word.misc and (CONFIDENCE in word.misc or PREDICTED in word.misc):

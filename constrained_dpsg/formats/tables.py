@@ -47,6 +47,8 @@ def read(path: PathLike, format: str | None = None, charset: str = "utf-8") -> I
 
 def write(sentences: Iterable[Sentence], path: PathLike, format: str | None = None) -> None:
     """The file appears under its name only when it is complete."""
+    if isinstance(sentences, Sentence):
+        raise InputError("write takes several sentences; put one in a list")
     table = FORMATS[chosen_format(path, format)]
     with open_output(path) as file:
         file.write(table.header)

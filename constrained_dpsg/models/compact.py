@@ -16,7 +16,7 @@ from constrained_dpsg.encodings.dpsg import HEAD, LABEL, TAG, Dpsg, DpsgMachine
 from constrained_dpsg.encodings.pieces import PieceSplitter
 from constrained_dpsg.models.compact_network import CompactNetwork
 from constrained_dpsg.models.generator import Example, Generator, blocks_of, residual_dropout_only
-from constrained_dpsg.models.spec import GRAPH, ModelSpec
+from constrained_dpsg.models.spec import ModelSpec
 from constrained_dpsg.models.unit_decoder import Cache, Memory, Steps, UnitDecoder
 from constrained_dpsg.models.word_encoder import encoder_inputs
 from constrained_dpsg.sentence import Sentence
@@ -127,7 +127,7 @@ class CompactGenerator(Generator):
 
 
 def _encodings(spec: ModelSpec) -> list[Dpsg]:
-    return [Dpsg(layer.inventory, stops=layer.name == GRAPH) for layer in spec.layers]
+    return [spec.encoding(layer) for layer in range(len(spec.layers))]
 
 
 def _summed_loss(logits: Tensor, targets: Tensor) -> Tensor:

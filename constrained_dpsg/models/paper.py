@@ -19,7 +19,7 @@ from constrained_dpsg.encodings.pieces import PieceSplitter
 from constrained_dpsg.encodings.speller import Speller, Tokens, spell_units
 from constrained_dpsg.errors import InputError
 from constrained_dpsg.models.generator import Example, Generator, residual_dropout_only
-from constrained_dpsg.models.spec import GRAPH, ModelSpec
+from constrained_dpsg.models.spec import ModelSpec
 from constrained_dpsg.sentence import Sentence
 
 _NO_LOSS = -100
@@ -69,8 +69,7 @@ class PaperGenerator(Generator):
         return cls(spec, splitter, AutoModelForSeq2SeqLM.from_config(config))
 
     def encoding(self, layer: int) -> Dpsg:
-        own = self.spec.layers[layer]
-        return Dpsg(own.inventory, stops=own.name == GRAPH, label_first=True)
+        return self.spec.encoding(layer, label_first=True)
 
     def _prompt(self, sentence: Sentence) -> list[int]:
         tags = []

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 GREEDY = Search()
 # Where a mask bit, a later word would pay for an earlier one's mistake; a beam lets either pay.
 SECOND_LOOK = Search(width=4, margin=6.0)
+# Constraints that cost this many nats call for a parse far from the model's first thought.
+THIRD_LOOK, _STRAINED = Search(width=16, margin=20.0), 15.0
 _ENCODER_BATCH, _DECODER_BATCH = 1200, 8000  # padded pieces, on a CPU
 _ACCELERATOR_FACTOR = 16
 
@@ -77,7 +79,7 @@ class Predictor:
                 if keep and layer.name != GRAPH:
                     known[index] = Constraints.from_tree(given)
                 elif keep and not given.empty_nodes:
-                    known[index] = Constraints.from_graph(given)
+                    known[index] = Constraints.from_graph(cells.without_predicted_graph(given))
                 if constraints and index == 0:
                     constraints.validate(len(given), layer.inventory)
                     known[0] = known[0].overridden_by(constraints)
@@ -195,21 +197,31 @@ class Predictor:
             or (how is None and found[i].overruled)
             or (grammar.rules and sentence_breaches(grammar.rules, parses[i][0]))
         ]
-        run([i for i in again if len(sentences[i]) <= LONG_SENTENCE], steered, how or SECOND_LOOK)
-        run([i for i in again if len(sentences[i]) > LONG_SENTENCE], steered, how or GREEDY)
+        short = {
+            i: found[i].parses[0].log_prob for i in again if len(sentences[i]) <= LONG_SENTENCE
+        }
+        run([i for i in again if i not in short], steered, how or GREEDY)
+        run(list(short), steered, how or SECOND_LOOK)
+        if how is None:
+            costs = {i: free - found[i].parses[0].log_prob for i, free in short.items() if known[i]}
+            run([i for i, cost in costs.items() if cost > _STRAINED], steered, THIRD_LOOK)
         for i in again:
             parses[i] = parses[i] if how else parses[i][:1]
             if grammar.rules and (broken := sentence_breaches(grammar.rules, parses[i][0])):
                 message = "; ".join(map(str, broken[:3])) + "; ..." * (len(broken) > 3)
                 where = sentences[i].where()
-                warnings.warn(f"{where}: what was given breaks a rule: {message}", DpsgWarning, 2)
+                warnings.warn(
+                    f"{where}: found no parse that obeys every rule: {message}", DpsgWarning, 2
+                )
         return [parses[i] for i in everything]
 
     def _filled(self, layer: int, given: Sentence, written: Written) -> Sentence:
         sentence, own, grammar = given.copy(), self.layers[layer], self.grammars[layer]
         cells.fill(sentence, written.units, own.inventory, own.name == GRAPH, grammar.rules)
         sentence.log_prob = (sentence.log_prob or 0) + written.log_prob
-        if layer == 0:
+        if layer:
+            cells.mark_graph_as_predicted(sentence)
+        else:
             log_probs = written.arc_log_probs
             sentence.confidence = cells.calibrated(sum(log_probs), own.sentence_calibration)
             for word, log_prob in zip(sentence.words, log_probs, strict=True):

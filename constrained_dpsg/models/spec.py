@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from constrained_dpsg.encodings.decisions import Inventory
+from constrained_dpsg.encodings.dpsg import Dpsg
 from constrained_dpsg.errors import ModelError
 from constrained_dpsg.structures import structure_named
 
@@ -27,11 +28,15 @@ class ModelSpec:
     layout: str
     base: str
     layers: list[Layer]
-    file_format: str = "conllu"  # of the training data
+    file_format: str = "conllu"  # of the training data; SDP has one label for a pair of words
     prompt_tags: list[str] = field(default_factory=list)  # not empty if the model reads given tags
     unknown_id: int | None = None
     network: dict[str, Any] = field(default_factory=dict)  # the transformers configuration
     weight_bits: int = 32
+
+    def encoding(self, layer: int, label_first: bool = False) -> Dpsg:
+        own = self.layers[layer]
+        return Dpsg(own.inventory, own.name == GRAPH, label_first, self.file_format != "sdp")
 
     def to_json(self) -> dict[str, Any]:
         return {"format_version": FORMAT_VERSION, **asdict(self)}

@@ -102,8 +102,11 @@ class Model:
 
 def require_vacant(path: PathLike, how_to_overwrite: str) -> None:
     folder = Path(path)
-    if any((folder / name).exists() for name in (SPEC, WEIGHTS, PIECES, SEGMENTER, RULES, CARD)):
-        raise ModelError(f"{folder} already holds a model's files; {how_to_overwrite}")
+    names = (SPEC, WEIGHTS, PIECES, SEGMENTER, RULES, CARD)
+    if taken := [name for name in names if (folder / name).exists()]:
+        raise ModelError(
+            f"a model would replace {', '.join(taken)} in {folder}; {how_to_overwrite}"
+        )
 
 
 def locate(name: PathLike) -> Path:

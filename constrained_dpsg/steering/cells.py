@@ -1,6 +1,7 @@
 """A sentence's cells before and after a parse: what is cleared, and what is filled in."""
 
 import math
+import zlib
 from collections.abc import Sequence
 
 from constrained_dpsg.encodings.decisions import UNKNOWN, Inventory, Unit
@@ -69,6 +70,25 @@ def _add_feature(word: Word, feature: str) -> None:
     if feature not in word.predicted:
         word.predicted += (feature,)
         word.feats = "|".join(sorted([*filter(None, [word.feats]), feature], key=str.lower))
+
+
+def _graph_mark(word: Word) -> str:
+    return f"DEPS={zlib.crc32(repr(word.deps).encode()):08x}"
+
+
+def mark_graph_as_predicted(sentence: Sentence) -> None:
+    """A graph beside a tree follows from it, so must not be pinned once the tree is corrected."""
+    for word in () if sentence.empty_nodes else sentence.words:
+        word.predicted += (_graph_mark(word),)
+
+
+def without_predicted_graph(given: Sentence) -> Sentence:
+    sentence = given.copy()
+    remove_marks(sentence)
+    for word in sentence.words:
+        if _graph_mark(word) in word.predicted:
+            word.deps = ()
+    return sentence
 
 
 def log_odds(log_prob: float) -> float:

@@ -23,6 +23,18 @@ class Constraints:
     forbidden_labels: Mapping[int, Collection[str]] = field(default_factory=dict)
     spans: Collection[tuple[int, int]] = ()  # (first, last): only its top is tied to other words
 
+    def __post_init__(self) -> None:
+        # They are read many times, which an iterator would not survive.
+        for name in ("arcs", "forbidden_arcs", "spans"):
+            if isinstance(value := getattr(self, name), Iterator):
+                object.__setattr__(self, name, list(value))
+        if isinstance(self.forbidden_labels, Mapping):
+            listed = {
+                word: list(labels) if isinstance(labels, Iterator) else labels
+                for word, labels in self.forbidden_labels.items()
+            }
+            object.__setattr__(self, "forbidden_labels", listed)
+
     def __bool__(self) -> bool:
         return self.root is not None or any(getattr(self, each.name) for each in fields(self))
 

@@ -1,6 +1,7 @@
 """Look-ahead where a word has any number of heads. A parse is the set of its labelled arcs."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 
 from constrained_dpsg.encodings.decisions import Unit
 from constrained_dpsg.encodings.dpsg import HEAD, TAG
@@ -69,6 +70,11 @@ class GraphPuzzle(SentencePuzzle[Present]):
             for pin in self.constraints.required()
             if tuple(pin) not in met
         ]
+        for one, other in () if self.encoding.parallel_arcs else pairwise(sorted(parse)):
+            head, word, _ = self._arc(one)
+            if self._arc(other)[:2] == (head, word):
+                message = f"the arc {head}->{word} has two labels"
+                flaws.append(Flaw(("parallel", word), message, [other, one]))
         return flaws + self.fault_flaws(parse, self.graph_faults(arcs))
 
     def culprits(self, parse: Present, fault: Fault) -> list[int]:
@@ -119,6 +125,9 @@ class GraphPuzzle(SentencePuzzle[Present]):
         elif kind == HEAD:  # the lowest label leaves every other open
             own = [variable for variable in ahead[:1] if self._arc(variable)[0] == value]
             targets = own or [v for v in self._labels(value, word) if v > decided][:1]
+            if not own and not self.encoding.parallel_arcs:  # unless it is the pair's only one
+                pins = [pin for pin in self.constraints.required() if pin[1] == word and pin[2]]
+                targets += [v for pin in pins for v in self._ways_to_meet(value, word, pin[2])]
         else:
             heads = [
                 *(self._arc(variable)[0] for variable in ahead),

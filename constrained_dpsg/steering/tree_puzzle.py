@@ -200,7 +200,7 @@ class TreePuzzle(SentencePuzzle[Values]):
         return all(rule.kind != "forbid" for rule in matched)
 
     def from_units(self, units: Sequence[Unit]) -> Values:
-        parse = [0] * len(self.domains)
+        parse = [0, 0, UNKNOWN] * (self.length + 1)
         for word, head, label, tag in units:
             if head is not None:
                 parse[3 * word + self.head_slot], parse[3 * word + self.label_slot] = head, label

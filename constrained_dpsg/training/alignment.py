@@ -38,6 +38,8 @@ class Corpus:
         self.sentences: list[Span] = []
         surfaces, end = [], 0
         for sentence in sentences:
+            if not isinstance(sentence, Sentence):
+                raise InputError("expected sentences; for a file, pass read(path)")
             opening, base = end, len(self.words)
             ranges = {token.first: token for token in sentence.multiword_tokens}
             part_until = 0

@@ -62,7 +62,7 @@ class Settings:
             if "above" in limits and not limits["above"] < value < limits.get(
                 "below", float("inf")
             ):
-                raise InputError(f"{setting.name} cannot be {value}")
+                raise InputError(f"{setting.name} cannot be {value:g}")
 
     @classmethod
     def load(cls, path: PathLike | None = None, **overrides: Any) -> "Settings":

@@ -169,3 +169,23 @@ def test_train_takes_settings_from_a_file_and_a_time_budget(dpsg, file, tiny_bas
     )
     assert status == 0 and "dev LAS" in log
     assert ConstrainedParser.from_pretrained(tmp_path / "m").structures == ["projective"]
+
+
+def test_a_format_with_one_layer_gets_the_predicted_one(dpsg, file, tmp_path):
+    gold = file("gold.sdp", "#SDP 2015\n#1\n1\tStop\tstop\tVB\t-\t-\t_\n\n")
+    assert dpsg("parse", gold, "-o", tmp_path / "out.sdp")[0] == 0
+    assert next(read(tmp_path / "out.sdp")).arcs == [(0, 1, "root")]
+    dpsg("parse", SAMPLE, "-o", tmp_path / "out.conll")
+    assert all(len(s.arcs) == len(s) for s in read(tmp_path / "out.conll"))
+    assert "writes trees" in dpsg("parse", gold, "--keep")[2]
+    assert "no arcs are scored" in dpsg("evaluate", gold)[2]
+
+
+def test_keep_pins_the_deps_that_a_user_wrote_and_not_the_predicted(dpsg, file, trained):
+    options = ["-m", trained(layers="tree,graph"), "--keep", "--confidence"]
+    (first,) = from_conllu(dpsg("parse", file("a.conllu", table(*["a _ _ _"] * 4)), *options)[1])
+    first.words[3].deps = ((1, "ref"),)
+    job = ConstrainedParser.from_pretrained(options[1])._predictor.job(first, keep=True)
+    assert job.constraints[1].arcs == [(1, 4, "ref")]
+    (second,) = from_conllu(dpsg("parse", file("b.conllu", first.to_conllu()), *options)[1])
+    assert (1, 4, "ref") in second.enhanced

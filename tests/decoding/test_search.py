@@ -19,7 +19,8 @@ class TableScorer:
         pass
 
     def log_probs(self, machine):
-        return self.table[machine.word, machine.head, : machine.allowed().shape[1]]
+        scores = self.table[machine.word, machine.head, : machine.allowed().shape[1]]
+        return scores - np.logaddexp.reduce(scores, 1, keepdims=True)
 
 
 @pytest.mark.parametrize(
@@ -44,16 +45,15 @@ def test_a_wide_beam_equals_exhaustive_search(structure, inventory):
     )
 
 
-@pytest.mark.parametrize("width", [1, 3])
-def test_the_first_sample_follows_the_masked_distribution(width):
+def test_with_room_for_all_the_first_sample_follows_the_model_over_legal_parses():
     grammar = Grammar(Dpsg(ONE_LABEL), STRUCTURES["tree"])
-    heads = Counter()
-    for seed in range(400):
-        machine = grammar.plain_machine([blank_sentence(3)])
-        heads[
-            search(machine, TableScorer(), Search(width, seed=seed))[0].parses[0].units[0].head
-        ] += 1
-    weights = np.exp(TableScorer.table[1, 0, ONE_LABEL.first_head + np.array([0, 2, 3])])
-    assert [heads[head] / 400 for head in (0, 2, 3)] == pytest.approx(
-        weights / weights.sum(), abs=0.07
-    )
+
+    def parses(how):
+        return search(grammar.plain_machine([blank_sentence(3)]), TableScorer(), how)[0].parses
+
+    drawn = Counter(tuple(parses(Search(9, seed=seed))[0].units) for seed in range(500))
+    every = parses(Search(9))
+    weights = np.exp([parse.log_prob for parse in every])
+    shares = [drawn[tuple(parse.units)] / 500 for parse in every]
+    assert shares == pytest.approx(weights / weights.sum(), abs=0.06)
+    assert shares[0] > 2 * shares[-1]

@@ -90,6 +90,17 @@ def test_the_machine_writes_just_the_graphs_that_meet_the_constraints(
     assert 3 < possible < 25
 
 
+@pytest.mark.parametrize("label_first", [False, True])
+def test_with_one_label_for_a_pair_as_in_sdp(label_first):
+    grammar = Grammar(Dpsg(TWO_LABELS, True, label_first, parallel_arcs=False), STRUCTURES["dag"])
+    graphs = [g for g in legal_graphs("dag", 3, TWO_LABELS) if len({a[:2] for a in g}) == len(g)]
+    chance = random.Random(0)
+    for known in [Constraints(), *(random_constraints(chance, 3, "ab") for _ in range(20))]:
+        if expected := {graph for graph in graphs if meets(graph, known)}:
+            outputs = every_output(grammar.machine([blank_sentence(3)], [known]))
+            assert {arcs_of(output, TWO_LABELS) for output in outputs} == expected, known
+
+
 @pytest.mark.parametrize(
     ("length", "labels", "tags"),
     [
