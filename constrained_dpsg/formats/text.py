@@ -30,8 +30,8 @@ def refusing_tables(lines: Iterable[str], source: str, guessed: bool) -> Iterato
 
 
 def split_at_spaces(line: str) -> Sentence:
-    """No-break spaces stay inside their word."""
-    forms = [form.strip() for form in re.split(r"[^\S\u00a0\u202f]+", line) if form.strip()]
+    """A no-break space between digits, as in "12 500", stays inside its word."""
+    forms = re.findall(r"(?:\S|(?<=\d)[\u00a0\u202f](?=\d))+", line)
     sentence = Sentence.from_words(forms)
     sentence.comments.append(f"# text = {' '.join(forms)}")
     return sentence

@@ -54,7 +54,7 @@ class Settings:
                 continue
             kind = value_type(setting.type)
             if type(value) is not kind and (type(value), kind) != (int, float):
-                raise InputError(f"{setting.name} must be a {kind.__name__}, not {value!r}")
+                raise InputError(f"{setting.name} must be of type {kind.__name__}, not {value!r}")
             if value not in limits.get("choices", [value]):
                 raise InputError(
                     f"{setting.name} must be one of {limits['choices']}, not {value!r}"
