@@ -92,7 +92,7 @@ def breaches(
     matched: list[tuple[Rule, ...]] = [()]
 
     def blame(rule: Rule, word: int) -> list[Decision]:
-        culprits = []
+        culprits: list[Decision] = []
         for part in (rule, *rule.unless):
             culprits += _read(rules, part.word, word) + _read(rules, part.head, heads[word])
         return culprits + [(word, HEAD)] * (rule.reads_head or rule.kind != "forbid")
@@ -143,10 +143,11 @@ def side_of(head: int, word: int) -> str:
     return "right" if head > word else "left" if head else "root"
 
 
-def _read(rules: Rules, pattern: Pattern | None, word: int) -> list[Decision]:
+@lru_cache(maxsize=8192)
+def _read(rules: Rules, pattern: Pattern | None, word: int) -> tuple[Decision, ...]:
     if pattern is None or not word:
-        return []
-    return [(word, LABEL)] * pattern.reads_label + [(word, TAG)] * pattern.reads_tag(
+        return ()
+    return ((word, LABEL),) * pattern.reads_label + ((word, TAG),) * pattern.reads_tag(
         rules.tag_feature
     )
 
@@ -173,12 +174,13 @@ def surface_facts(rules: Rules, sentence: Sentence) -> list[frozenset[str]]:
         joined.update(
             range(token.first + 1, token.last + 1 + ("SpaceAfter=No" in (token.misc or "")))
         )
-    return [
-        rules.facts.intersection(
-            [*(w.misc or "").split("|"), *["lemma"] * bool(w.lemma), *["joined"] * (w.id in joined)]
-        )
-        for w in sentence.words
-    ]
+    return [_surface(rules, w.misc, bool(w.lemma), w.id in joined) for w in sentence.words]
+
+
+@lru_cache(maxsize=8192)
+def _surface(rules: Rules, misc: str | None, has_lemma: bool, is_joined: bool) -> frozenset[str]:
+    facts = [*(misc or "").split("|"), *["lemma"] * has_lemma, *["joined"] * is_joined]
+    return rules.facts.intersection(facts)
 
 
 @lru_cache(maxsize=8192)

@@ -91,16 +91,23 @@ class TreePuzzle(SentencePuzzle[Values]):
         word, domain = variable // 3, self.domains[variable]
         if domain is not None:
             values = [value for value in domain if value != parse[variable]]
-            if variable % 3 == self.label_slot:
-                tag = parse[3 * word + 2]
-                values.sort(key=lambda label: not self._obeys_own_rules(parse, word, label, tag))
-            return values
+            is_label = variable % 3 == self.label_slot
+            return self._fitting_first(parse, word, values) if is_label else values
         heads = parse[self.head_slot :: 3]
         likely = [heads[heads[word]], *([heads.index(0, 1)] if 0 in heads[1:] else [0])]
         likely = [head for head in likely if head or 0 not in heads[1:]]
         others = (head for head in chain(self.heads_by_distance(word), [0]) if head not in likely)
         candidates = chain(dict.fromkeys(likely), others)
         return (h for h in candidates if h != parse[variable] and self.may_attach(h, word))
+
+    def _fitting_first(self, parse: Values, word: int, labels: list[int]) -> Iterator[int]:
+        unfit = []
+        for label in labels:
+            if self._obeys_own_rules(parse, word, label, parse[3 * word + 2]):
+                yield label
+            else:
+                unfit.append(label)
+        yield from unfit
 
     def _profile(self, word: int, tag: int) -> Profile:
         if (found := self._profiles.get((word, tag))) is None:
@@ -183,7 +190,12 @@ class TreePuzzle(SentencePuzzle[Values]):
             for variable in (label, tag)
         )
         head = parse[3 * word + self.head_slot]
-        labels = list(filter(self.suits_head[head > 0].__getitem__, labels))
+        suits_head = self.suits_head[head > 0]
+        if suits_head[parse[label]] and self._obeys_own_rules(
+            parse, word, parse[label], parse[tag]
+        ):
+            return
+        labels = list(filter(suits_head.__getitem__, labels))
         pairs = chain(product(labels, tags[:1]), product(labels[:_RETAGGED_LABELS], tags[1:]))
         fitting = (pair for pair in pairs if self._obeys_own_rules(parse, word, *pair))
         parse[label], parse[tag] = next(fitting, ([*labels, parse[label]][0], parse[tag]))
