@@ -1,6 +1,6 @@
 """How many outputs are well formed and legal, and how fast, with and without constraints.
 
-    python benchmarks/legality.py [TREEBANK]
+    python benchmarks/legality.py [TREEBANK] [--model FOLDER]
 
 Exits non-zero if a constrained parse is illegal, or if the rigged scores break nothing without
 the constraints, which would mean that the judge is blind.
@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
+from transformers import PreTrainedTokenizerFast
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
@@ -28,6 +29,7 @@ from constrained_dpsg import (
     DpsgError,
     InputError,
     LegalityProcessor,
+    OutlinesProcessor,
     Sentence,
     evaluate,
     read,
@@ -36,6 +38,7 @@ from constrained_dpsg.decoding.search import Found, Search, search
 from constrained_dpsg.encodings.decisions import Inventory
 from constrained_dpsg.encodings.dpsg import Dpsg
 from constrained_dpsg.encodings.dpsg_text import deserialize
+from constrained_dpsg.models.folder import PIECES
 from constrained_dpsg.models.prediction import like_sized_batches
 from constrained_dpsg.steering.machine import Grammar
 from constrained_dpsg.structures import STRUCTURES
@@ -48,6 +51,7 @@ STOCK_SEARCHES: dict[str, dict[str, Any]] = {
     "sampling": {"do_sample": True},
 }
 FEW_LABELS = Inventory(["root"], ["amod", "nsubj", "obj", "punct"])
+NONE, OUTLINES, FORMATION, FULL = "none", "formation, outlines", "formation, ours", "structure too"
 SENTENCES, LONGEST = 200, 120
 
 
@@ -55,7 +59,7 @@ class Row(NamedTuple):
     model: str
     structure: str
     search: str
-    constrained: bool
+    constraints: str
     inventory: Inventory
     run: Callable[[Sequence[Sentence]], list[Output]]
 
@@ -76,16 +80,9 @@ def arcs_found(results: list[Found], inventory: Inventory) -> list[Output]:
     ]
 
 
-def unconstrained(encoding: Dpsg) -> Grammar:
-    """Any head and any label. The compact layout cannot write an ill-formed sequence."""
-    labels = encoding.inventory.labels
-    inventory = Inventory(labels, labels, encoding.inventory.tags)
-    return Grammar(replace(encoding, inventory=inventory), Anything)
-
-
 def bundled_rows(parser: ConstrainedParser) -> Iterator[Row]:
     generator = parser.model.generator
-    free = unconstrained(generator.encoding(0))
+    free = replace(parser.grammars[0].formation_only(), structure=Anything)
     inventory = generator.encoding(0).inventory
 
     def without(how: Search, batch: list[Sentence]) -> list[Output]:
@@ -102,32 +99,44 @@ def bundled_rows(parser: ConstrainedParser) -> Iterator[Row]:
 
     for name, how in SEARCHES.items():
         yield Row(
-            "en", "tree", name, False, inventory, partial(in_batches, partial(without, how), 1200)
+            "en", "tree", name, NONE, inventory, partial(in_batches, partial(without, how), 1200)
         )
-        yield Row("en", "tree", name, True, inventory, partial(within, name))
-    yield Row("en", "tree", "default", True, inventory, partial(within, "default"))
+        yield Row("en", "tree", name, FULL, inventory, partial(within, name))
+    yield Row("en", "tree", "default", FULL, inventory, partial(within, "default"))
 
 
-def untrained_rows() -> Iterator[Row]:
-    """Stock `generate`, judged on the text that it writes."""
-    model, tokenizer = tiny_t5()
+def paper_rows(folder: str | None) -> Iterator[Row]:
+    """Stock `generate` at four levels of constraint, judged on the text that it writes."""
+    if folder:
+        parser = ConstrainedParser.from_pretrained(folder, rules=False, device="cpu")
+        model, name, inventory = parser.network, "trained T5", parser.grammars[0].encoding.inventory
+        tokenizer = PreTrainedTokenizerFast(tokenizer_file=f"{folder}/{PIECES}", eos_token="</s>")
+    else:
+        (model, tokenizer), name, inventory = tiny_t5(), "untrained T5", FEW_LABELS
 
-    def run(name: str, constrained: bool, batch: list[Sentence]) -> list[Output]:
+    def run(search: str, level: str, batch: list[Sentence]) -> list[Output]:
         words = [sentence.forms for sentence in batch]
-        processor = LegalityProcessor.for_tokenizer(tokenizer, words, FEW_LABELS.labels)
-        arguments = processor.generate_kwargs | STOCK_SEARCHES[name]
-        if not constrained:
-            del arguments["logits_processor"]
-            arguments["max_new_tokens"] = arguments["input_ids"].shape[1]  # what a parse needs
+        if folder:
+            full = parser.prepare(batch)
+        else:
+            full = LegalityProcessor.for_tokenizer(tokenizer, words, inventory.labels)
+        arguments = full.generate_kwargs | STOCK_SEARCHES[search]
+        if level == NONE:
+            arguments["logits_processor"] = []
+            arguments["max_new_tokens"] = arguments["input_ids"].shape[1] * 3 // 2  # ample
+        elif level == OUTLINES:
+            arguments["logits_processor"] = [OutlinesProcessor(model, full)]
+        elif level == FORMATION:
+            arguments["logits_processor"] = [full.formation_only()]
         torch.manual_seed(0)
         rows = model.generate(**arguments).tolist()
         prompts = arguments["input_ids"].tolist()
         return [read_tokens(tokenizer, *pair) for pair in zip(prompts, rows, strict=True)]
 
-    for name in STOCK_SEARCHES:
-        for constrained in (False, True):
-            batched = partial(in_batches, partial(run, name, constrained), 400)
-            yield Row("untrained T5", "tree", name, constrained, FEW_LABELS, batched)
+    for search_name in ["greedy"] if folder else STOCK_SEARCHES:
+        for level in (NONE, OUTLINES, FORMATION, FULL) if search_name == "greedy" else (NONE, FULL):
+            batched = partial(in_batches, partial(run, search_name, level), 400)
+            yield Row(name, "tree", search_name, level, inventory, batched)
 
 
 def read_tokens(tokenizer: Any, prompt: list[int], output: list[int]) -> Output:
@@ -165,7 +174,14 @@ def rigged_rows() -> Iterator[Row]:
         for name, how in SEARCHES.items():
             for grammar in (free, Grammar(encoding, kind)):
                 batched = partial(in_batches, partial(run, grammar, how), 8000)
-                yield Row("rigged", structure, name, grammar is not free, FEW_LABELS, batched)
+                yield Row(
+                    "rigged",
+                    structure,
+                    name,
+                    NONE if grammar is free else FULL,
+                    FEW_LABELS,
+                    batched,
+                )
 
 
 def report(row: Row, sentences: Sequence[Sentence], gold: Sequence[Sentence]) -> bool:
@@ -180,7 +196,7 @@ def report(row: Row, sentences: Sequence[Sentence], gold: Sequence[Sentence]) ->
         and not definition.faults(len(s), arcs, labels.root_labels, labels.word_labels)
         for s, arcs in zip(sentences, outputs, strict=True)
     )
-    line = f"{row.model:14}{row.structure:12}{row.search:10}{'on' if row.constrained else 'off':12}"
+    line = f"{row.model:14}{row.structure:12}{row.search:10}{row.constraints:20}"
     line += f"{formed / len(outputs):12.2%}{legal / len(outputs):9.2%}{speed:9,.0f}"
     if gold and row.model == "en":
         parses = [sentence.copy() for sentence in sentences]
@@ -189,31 +205,39 @@ def report(row: Row, sentences: Sequence[Sentence], gold: Sequence[Sentence]) ->
                 parse.words[word - 1].head, parse.words[word - 1].deprel = head, label
         line += f"{evaluate(gold, parses)['LAS'].f1:7.2f}"
     print(line, flush=True)
-    if row.constrained:
-        return legal == len(outputs)
+    if row.constraints != NONE:
+        return (legal if row.constraints == FULL else formed) == len(outputs)
     return row.model != "rigged" or legal < len(outputs)
 
 
 def main() -> int:
     options = argparse.ArgumentParser(description=__doc__)
     options.add_argument("treebank", nargs="?", help="CoNLL-U to parse, which adds LAS for en")
+    options.add_argument("--model", help="a T5 folder in the paper's layout: show only its rows")
     args = options.parse_args()
     gold = list(read(args.treebank)) if args.treebank else []
-    sentences = [sentence.bare() for sentence in gold] or made_up_sentences(SENTENCES, LONGEST)
+    sentences = [sentence.bare(bool(args.model)) for sentence in gold] or made_up_sentences(
+        SENTENCES, LONGEST
+    )
     lengths = sorted(map(len, sentences))
     print(f"{len(lengths):,} sentences of {lengths[0]} to {lengths[-1]} words ({sum(lengths):,})")
     sample = sentences[:: max(1, len(sentences) // SENTENCES)]
     if len(sample) < len(sentences):
-        print(f"The untrained T5 gets {len(sample)} of them")
+        print(f"The T5 gets {len(sample)} of them")
     print(
-        f"{'Scores':14}{'Structure':12}{'Search':10}{'Constraints':12}{'Well formed':>12}", end=""
+        f"{'Scores':14}{'Structure':12}{'Search':10}{'Constraints':20}{'Well formed':>12}", end=""
     )
     print(f"{'Legal':>9}{'Words/s':>9}" + f"{'LAS':>7}" * bool(gold))
     parser = ConstrainedParser.from_pretrained("en")
-    rows = [*bundled_rows(parser), *untrained_rows(), *rigged_rows()]
+    rows = [*bundled_rows(parser), *paper_rows(None), *rigged_rows()]
+    rows = list(paper_rows(args.model)) if args.model else rows
     failed = [r for r in rows if not report(r, sample if "T5" in r.model else sentences, gold)]
     for row in failed:
-        fault = "an illegal parse" if row.constrained else "no illegal parse without constraints"
+        fault = (
+            "an illegal parse"
+            if row.constraints != NONE
+            else "no illegal parse without constraints"
+        )
         print(f"FAILED: {row.model}, {row.structure}, {row.search}: {fault}", file=sys.stderr)
     return int(bool(failed))
 

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from transformers import PreTrainedTokenizerFast, T5Config, T5ForConditionalGeneration
 
-from constrained_dpsg.models.storage import BUNDLED, PIECES
+from constrained_dpsg.models.folder import BUNDLED, PIECES
 
 
 def tiny_t5(seed: int = 0) -> tuple[Any, Any]:

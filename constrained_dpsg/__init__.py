@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from constrained_dpsg.encodings.formation import formation_grammar
 from constrained_dpsg.errors import (
     DpsgError,
     DpsgWarning,
@@ -18,7 +19,9 @@ from constrained_dpsg.steering.constraints import Constraints
 from constrained_dpsg.training.metrics import evaluate
 
 if TYPE_CHECKING:
+    from constrained_dpsg.decoding.outlines_bridge import OutlinesProcessor
     from constrained_dpsg.decoding.processor import LegalityProcessor
+    from constrained_dpsg.training.adaptation import adapt
     from constrained_dpsg.training.trainer import train
 
 __all__ = [
@@ -30,17 +33,25 @@ __all__ = [
     "InputError",
     "LegalityProcessor",
     "ModelError",
+    "OutlinesProcessor",
     "SearchLimit",
     "Sentence",
     "Unsatisfiable",
     "Word",
+    "adapt",
     "evaluate",
+    "formation_grammar",
     "read",
     "train",
     "write",
 ]
 
-_NEED_TORCH = {"LegalityProcessor": "decoding.processor", "train": "training.trainer"}
+_NEED_TORCH = {
+    "LegalityProcessor": "decoding.processor",
+    "OutlinesProcessor": "decoding.outlines_bridge",
+    "adapt": "training.adaptation",
+    "train": "training.trainer",
+}
 
 
 def __getattr__(name: str) -> Any:

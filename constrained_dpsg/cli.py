@@ -9,10 +9,17 @@ from argparse import ArgumentParser
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from constrained_dpsg.commands import check, evaluate, parse, train
+from constrained_dpsg.commands import adapt, check, evaluate, grammar, parse, train
 from constrained_dpsg.errors import DpsgError
 
-COMMANDS = {"parse": parse, "train": train, "evaluate": evaluate, "check": check}
+COMMANDS = {
+    "parse": parse,
+    "train": train,
+    "adapt": adapt,
+    "evaluate": evaluate,
+    "check": check,
+    "grammar": grammar,
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

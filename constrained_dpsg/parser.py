@@ -6,7 +6,7 @@ import os
 import secrets
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import count, repeat, zip_longest
+from itertools import chain, count, repeat, zip_longest
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +14,7 @@ from constrained_dpsg.decoding.search import Search
 from constrained_dpsg.errors import DpsgWarning, InputError
 from constrained_dpsg.formats.files import PathLike
 from constrained_dpsg.formats.text import as_document
+from constrained_dpsg.models.free_prediction import parse_freely
 from constrained_dpsg.models.prediction import Job, Predictor
 from constrained_dpsg.models.spec import choose_structures
 from constrained_dpsg.sentence import Sentence
@@ -69,7 +70,7 @@ class ConstrainedParser:
 
     def save_pretrained(self, folder: PathLike, *, overwrite: bool = False) -> None:
         """Save the model with the structure and rules that this parser uses."""
-        from constrained_dpsg.models.storage import require_vacant
+        from constrained_dpsg.models.folder import require_vacant
 
         if not overwrite:
             require_vacant(folder, "choose another folder or pass overwrite=True")
@@ -88,13 +89,20 @@ class ConstrainedParser:
         beam: int | None = None,
         keep: bool = False,
         retag: bool = False,
+        constrained: bool = True,
     ) -> Sentence:
         """Parse one sentence: a string, a list of words or a Sentence, which is left unchanged.
 
         By default the search is greedy, with a small beam where the masks overrule the model.
         `keep` holds a Sentence's filled arcs fixed; `retag` replaces its UPOS tags.
+        With `constrained=False` nothing is masked, and an illegal parse has a `fault`.
         """
-        return next(self.parse_many([sentence], [constraints], beam=beam, keep=keep, retag=retag))
+        given = None if constraints is None else [constraints]
+        return next(
+            self.parse_many(
+                [sentence], given, beam=beam, keep=keep, retag=retag, constrained=constrained
+            )
+        )
 
     def parse_many(
         self,
@@ -104,17 +112,24 @@ class ConstrainedParser:
         beam: int | None = None,
         keep: bool = False,
         retag: bool = False,
+        constrained: bool = True,
     ) -> Iterator[Sentence]:
         """Parse lazily, in batches and in input order. `constraints` has an item a sentence."""
         how = None if beam is None else Search(_count("beam", beam))
         jobs = self._jobs(sentences, constraints, keep, retag)
-        return (parses[0] for parses in self._run(jobs, how))
+        if constrained:
+            return (parses[0] for parses in self._run(jobs, how))
+        if keep or constraints is not None:
+            raise InputError("an unconstrained parse cannot obey constraints, or keep arcs")
+        return chain.from_iterable(
+            parse_freely(self._predictor, chunk, beam or 1) for chunk in self._chunks(jobs, how)
+        )
 
     def parse_text(
-        self, document: str | Iterator[str], *, beam: int | None = None
+        self, document: str | Iterator[str], *, beam: int | None = None, constrained: bool = True
     ) -> Iterator[Sentence]:
         """Parse running text: a string, or an open file or other iterator of its exact parts."""
-        return self.parse_many(self.split_text(document), beam=beam)
+        return self.parse_many(self.split_text(document), beam=beam, constrained=constrained)
 
     def split_text(
         self, document: str | Iterator[str], ids: Iterator[int] | None = None
@@ -205,7 +220,9 @@ class ConstrainedParser:
         grammar = self.grammars[layer]
         machine = grammar.machine(ready, [job.constraints[layer] for job in jobs])
         inputs = generator.generate_inputs(ready, layer)
-        return LegalityProcessor(generator.spelled(machine, ready), grammar, ready, inputs)
+        return LegalityProcessor(
+            generator.spelled(machine, ready), grammar, ready, inputs, generator.splitter
+        )
 
     def _jobs(
         self,
@@ -239,6 +256,10 @@ class ConstrainedParser:
         return self._predictor.job(given, known, keep, retag)
 
     def _run(self, jobs: Iterator[Job], how: Search | None) -> Iterator[list[Sentence]]:
+        for chunk in self._chunks(jobs, how):
+            yield from self._predictor.parse(chunk, how)
+
+    def _chunks(self, jobs: Iterator[Job], how: Search | None) -> Iterator[list[Job]]:
         generator, chunk = self.model.generator, list[Job]()
         room, warned = _FIRST_CHUNK, False
         for job in jobs:
@@ -250,12 +271,12 @@ class ConstrainedParser:
                 and (generator.splitter.unknown_share(job.sentence.forms) > _UNREADABLE)
             ):
                 message = f"{job.sentence.where()}: the model cannot read most of these words"
-                warnings.warn(message + ", so the parse is legal but a guess", DpsgWarning, 4)
+                warnings.warn(message + ", so the parse is legal but a guess", DpsgWarning, 5)
                 warned = True
             if room <= 0:
-                yield from self._predictor.parse(chunk, how)
+                yield chunk
                 chunk, room = [], _CHUNK
-        yield from self._predictor.parse(chunk, how)
+        yield chunk
 
 
 def _require_string(part: object) -> str:

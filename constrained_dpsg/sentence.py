@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     import networkx as nx
 
 MAX_WORDS = 2000
+FAULT, RAW_OUTPUT = "dpsg_fault", "dpsg_output"  # the comments on an illegal parse
 SURROGATE = re.compile("[\ud800-\udfff]")
 _BREAKS_A_CELL = re.compile("[\t\n\r]")
 
@@ -113,6 +114,16 @@ class Sentence:
         return self.comment("text")
 
     @property
+    def fault(self) -> str | None:
+        """Why a parse made with `constrained=False` is illegal."""
+        return self.comment(FAULT)
+
+    @property
+    def raw(self) -> str | None:
+        """What the model wrote, if that is illegal."""
+        return self.comment(RAW_OUTPUT)
+
+    @property
     def tree(self) -> list[Arc]:
         """The arcs of the words whose head is known."""
         return [Arc(w.head, w.id, w.deprel or "_") for w in self.words if w.head is not None]
@@ -154,7 +165,9 @@ class Sentence:
 
     def bare(self, keep_tags: bool = False) -> Sentence:
         """A copy with nothing but its forms and tokens: what a parser may see in evaluation."""
-        words = [Word(w.id, w.form, upos=w.upos if keep_tags else None) for w in self.words]
+        words = [Word(w.id, w.form) for w in self.words]
+        for word, own in zip(words, self.words if keep_tags else (), strict=False):
+            word.upos, word.xpos = own.upos, None if own.upos else own.xpos
         return Sentence(words, [], list(self.multiword_tokens), source=self.source, line=self.line)
 
     def require_writable(self) -> None:

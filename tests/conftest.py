@@ -1,3 +1,5 @@
+from functools import cache
+
 import pytest
 from hypothesis import settings
 
@@ -35,7 +37,7 @@ def trained(tiny_base, tmp_path_factory):
         if key not in folders:
             folders[key] = tmp_path_factory.mktemp("model")
             settings = {"epochs": 1, "evaluations": 1, "precision": "fp32", **settings}
-            train(SAMPLE, folders[key], base=tiny_base, **settings)
+            train(SAMPLE, folders[key], **{"base": tiny_base} | settings)
         return folders[key]
 
     return trained
@@ -51,3 +53,18 @@ def dpsg(capfd):
         return status, *capfd.readouterr()
 
     return dpsg
+
+
+@pytest.fixture(scope="session")
+def base_of(tmp_path_factory):
+    """Returns the folder of a tiny random encoder-decoder of a family."""
+    from tests.tiny_models import tiny_seq2seq
+
+    @cache
+    def base_of(family):
+        folder = tmp_path_factory.mktemp(family)
+        for part in tiny_seq2seq(family):
+            part.save_pretrained(folder)
+        return str(folder)
+
+    return base_of

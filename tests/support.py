@@ -6,9 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import strategies as st
 
 from constrained_dpsg import Arc, Sentence
 from constrained_dpsg.encodings.decisions import Inventory
+from constrained_dpsg.encodings.notation import TokenTable
 from constrained_dpsg.formats import conllu
 from constrained_dpsg.structures import structure_named
 
@@ -103,3 +105,17 @@ class RandomScorer:
     def log_probs(self, machine):
         scores = -5 * self.random.random(machine.allowed().shape)
         return np.where(self.random.random(scores.shape) < self.share, self.special, scores)
+
+
+@st.composite
+def trees(draw, longest=9):
+    order = draw(st.permutations(range(1, draw(st.integers(1, longest)) + 1)))
+    arcs = [Arc(draw(st.sampled_from(order[:i])), word, "a") for i, word in enumerate(order) if i]
+    return sorted([Arc(0, order[0], "root"), *arcs], key=lambda arc: arc.dependent)
+
+
+def token_table(inventory, plain=False):
+    """Words are given as tokens. Position 1 is a prefix of position 3."""
+    relations = [(13, 10 + n, 14) if plain else (10 + n,) for n in range(len(inventory.labels))]
+    positions = {1: (5,), 2: (6,), 3: (5, 6), 4: (7,)}
+    return TokenTable(20, relations, (2,), (3, 4), ((15,), (16,)), 1, positions.get, tuple)

@@ -18,6 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("system", metavar="SYSTEM", nargs="?", help="without it, the model parses GOLD's words")
     options.add_input_options(parser, tables.FORMATS, "conllu")
     options.add_model_options(parser)
+    add("--no-punct", action="store_true", help="leave punctuation out of UAS and LAS, as for PTB")
     given = parser.add_mutually_exclusive_group()
     given.add_argument("--raw", action="store_true", help="parse GOLD's raw text, not its words")
     given.add_argument("--gold-tags", action="store_true", help="show the model GOLD's UPOS tags")
@@ -31,16 +32,28 @@ def run(args: Namespace) -> int:
         system = _parse(gold, args)
         given = "raw text" if args.raw else "gold words" + " and gold tags" * args.gold_tags
         title = f"{args.model or 'en'}, from {given}"
-    elif any((args.model, args.raw, args.gold_tags, args.beam, args.structure, args.rules)):
+    elif any(
+        (
+            args.model,
+            args.raw,
+            args.gold_tags,
+            args.beam,
+            args.structure,
+            args.rules,
+            args.unconstrained,
+        )
+    ):
         raise InputError("give either a SYSTEM file or a model and its options, not both")
     else:
         system, title = list(tables.read(args.system, args.format, args.charset)), args.system
-    scores = evaluate(gold, system)
+    scores = evaluate(gold, system, punctuation=not args.no_punct)
     if not scores.keys() & {"LAS", "LF"}:
         warnings.warn("no arcs are scored: the two sides share no tree or graph", DpsgWarning, 1)
     if tables.chosen_format(args.gold, args.format) != "conllu":
         scores = {name: score for name, score in scores.items() if name not in ("ELAS", "EULAS")}
-    print(f"{title}, against {args.gold}")
+    print(f"{title}, against {args.gold}" + ", without punctuation" * args.no_punct)
+    if args.unconstrained or any(sentence.fault for sentence in system):
+        print(f"{sum(bool(s.fault) for s in system):,} of {len(system):,} parses are illegal")
     print(f"{'Metric':10}{'Precision':>10}{'Recall':>10}{'F1':>10}")
     for name, score in scores.items():
         print(f"{name:10}{score.precision:10.2f}{score.recall:10.2f}{score.f1:10.2f}")
@@ -52,7 +65,8 @@ def _parse(gold: Sequence[Sentence], args: Namespace) -> list[Sentence]:
 
     parser = options.load_parser(args)
     warn_of_unseen_labels(gold, parser.model.generator.spec.layers)
+    how = {"beam": args.beam, "constrained": not args.unconstrained}
     if args.raw:
-        return list(options.with_progress(parser.parse_text(running_text(gold), beam=args.beam)))
+        return list(options.with_progress(parser.parse_text(running_text(gold), **how)))
     bare = (sentence.bare(args.gold_tags) for sentence in gold)
-    return list(options.with_progress(parser.parse_many(bare, beam=args.beam), len(gold)))
+    return list(options.with_progress(parser.parse_many(bare, **how), len(gold)))

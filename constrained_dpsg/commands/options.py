@@ -33,6 +33,9 @@ def add_model_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--beam", type=int, help="the beam's width (default: a beam only where needed)"
     )
+    parser.add_argument(
+        "--unconstrained", action="store_true", help="mask nothing; mark each illegal parse"
+    )
     parser.add_argument("--device", help="cpu, cuda, ... (default: cuda if there is one)")
 
 

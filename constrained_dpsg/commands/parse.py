@@ -11,10 +11,11 @@ from constrained_dpsg.errors import InputError
 from constrained_dpsg.formats import tables, text
 from constrained_dpsg.formats.confidence import marked
 from constrained_dpsg.formats.files import STANDARD_STREAM, open_output, read_lines, source_name
-from constrained_dpsg.models.spec import GRAPH
+from constrained_dpsg.models.spec import GRAPH, TREE
 from constrained_dpsg.parser import ConstrainedParser
 from constrained_dpsg.sentence import Sentence
 
+_TREE_FORMATS = ("conllu", "conllx")
 _PART = 65_536  # characters: running text is read in parts, since one line can hold it all
 
 
@@ -41,12 +42,16 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     for path in args.files:
         _check_input(path, args)
+    if args.unconstrained and args.nbest is not None:
+        raise InputError("--nbest lists legal parses, so it cannot go with --unconstrained")
     parser = options.load_parser(args)
     ids = count(1)
     sentences = (sentence for path in args.files for sentence in _read(path, args, parser, ids))
     how = {"beam": args.beam, "keep": args.keep, "retag": args.retag}
     if args.nbest is None:
-        found = options.with_progress(parser.parse_many(sentences, **how))
+        found = options.with_progress(
+            parser.parse_many(sentences, **how, constrained=not args.unconstrained)
+        )
         parses: Iterator[Sentence] = map(marked, found) if args.confidence else found
     else:
         lists = options.with_progress(parser.nbest_many(sentences, args.nbest, **how))
@@ -55,7 +60,11 @@ def run(args: Namespace) -> int:
         )
     target = args.to or ("dpsg" if args.output.removesuffix(".gz").endswith(".dpsg") else None)
     target = target or tables.chosen_format(args.output, None)
-    if target != "conllu":
+    if args.unconstrained and target != "conllu":
+        raise InputError("only CoNLL-U can mark the illegal parses of --unconstrained")
+    if target == "conllx" and TREE not in parser.layers:
+        raise InputError("CoNLL-X holds trees, and this model writes graphs")
+    if target not in _TREE_FORMATS:
         parses = (_one_layer(sentence, parser.layers[-1]) for sentence in parses)
     if target == "dpsg":
         with open_output(args.output) as file:
@@ -92,7 +101,7 @@ def _read(
     path: str, args: Namespace, parser: ConstrainedParser, ids: Iterator[int]
 ) -> Iterator[Sentence]:
     name, source = args.format or tables.format_of(path) or "text", source_name(path)
-    if args.keep and name != "conllu" and GRAPH not in parser.layers:
+    if args.keep and name not in _TREE_FORMATS and GRAPH not in parser.layers:
         raise InputError(f"{source}: --keep cannot hold this graph's arcs: the model writes trees")
     if name in tables.FORMATS:
         return tables.read(path, name, args.charset)

@@ -2,12 +2,15 @@
 
 import logging
 from argparse import SUPPRESS, ArgumentParser, Namespace
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import fields
 from typing import Any
 
 from tqdm.contrib.logging import logging_redirect_tqdm
 
 from constrained_dpsg.commands import options
+from constrained_dpsg.commands.heap import keep_freed_memory
 from constrained_dpsg.formats.tables import FORMATS
 from constrained_dpsg.training.settings import Settings, value_type
 
@@ -20,20 +23,36 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_input_options(parser, FORMATS, "conllu")
     add("--config", metavar="FILE", help="a TOML file of settings, which options override")
     add("--overwrite", action="store_true", help="replace a model that is in FOLDER")
-    for setting in fields(Settings):
+    add_settings(parser, [setting.name for setting in fields(Settings)])
+
+
+def add_settings(parser: ArgumentParser, names: Collection[str]) -> None:
+    for setting in (each for each in fields(Settings) if each.name in names):
         kind, text = value_type(setting.type), setting.metadata["help"]
         details: dict[str, Any] = {"action": "store_true"}
         if kind is not bool:
             details = {"type": kind, "choices": setting.metadata.get("choices")}
             text += f" (default: {setting.default})" * (setting.default is not None)
-        add("--" + setting.name.replace("_", "-"), default=SUPPRESS, help=text, **details)
+        option = "--" + setting.name.replace("_", "-")
+        parser.add_argument(option, default=SUPPRESS, help=text, **details)
+
+
+@contextmanager
+def training_process() -> Iterator[None]:
+    keep_freed_memory()
+    logger = logging.getLogger("constrained_dpsg")
+    logger.setLevel(logging.INFO)
+    logger.handlers[:] = [logging.StreamHandler()]
+    try:
+        with logging_redirect_tqdm([logger]):
+            yield
+    finally:
+        logger.handlers.clear()
 
 
 def run(args: Namespace) -> int:
-    from constrained_dpsg.training.trainer import logger, train
+    from constrained_dpsg.training.trainer import train
 
-    logger.setLevel(logging.INFO)
-    logger.handlers[:] = [logging.StreamHandler()]
-    with logging_redirect_tqdm([logger]):
+    with training_process():
         train(**vars(args))
     return 0

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from constrained_dpsg.arrays import Bools, Floats, Ints
-from constrained_dpsg.encodings.decisions import END, STOP, UNKNOWN, Inventory, Unit
-from constrained_dpsg.encodings.machine import Machine, Written
+from constrained_dpsg.encodings.decisions import END, STOP, UNKNOWN, Unit
+from constrained_dpsg.encodings.encoding import DecisionMachine, Encoding
+from constrained_dpsg.encodings.machine import Written
 from constrained_dpsg.structures import Structure
 from constrained_dpsg.structures.base import at
 
@@ -16,29 +17,18 @@ _HASH_FACTOR = 6364136223846793005
 
 
 @dataclass(frozen=True)
-class Dpsg:
+class Dpsg(Encoding):
     """A word's arcs ascend by head and then by label, so that a graph has one spelling."""
 
-    inventory: Inventory
-    stops: bool = False  # a word has any number of arcs and then a stop, instead of one arc
     label_first: bool = False
     parallel_arcs: bool = True  # a pair of words may have several labels
 
-    def units(
-        self, length: int, arcs: Iterable[tuple[int, int, int]], tags: Sequence[int] = ()
-    ) -> list[Unit]:
-        """The spelling of (head, dependent, label index) triples; `tags` has one for each word."""
-        by_word: list[list[tuple[int, int]]] = [[] for _ in range(length + 1)]
-        for head, word, label in sorted(arcs):
-            by_word[word].append((head, label))
-        units = []
-        for word in range(1, length + 1):
-            own = [Unit(word, head, label) for head, label in by_word[word]]
-            if self.stops:
-                own.append(Unit(word, None))
-            *earlier, last = own or [Unit(word, UNKNOWN)]
-            units += [*earlier, last._replace(tag=tags[word - 1]) if tags else last]
-        return units
+    name = "dpsg"
+
+    def machine(
+        self, structure: Structure, given_tags: Sequence[Bools] | None = None
+    ) -> "DpsgMachine":
+        return DpsgMachine(self, structure, given_tags)
 
     def choices(self, units: Iterable[Unit]) -> list[int]:
         inventory, choices = self.inventory, []
@@ -53,7 +43,7 @@ class Dpsg:
         return choices
 
     def read(self, choices: Sequence[int], log_probs: Sequence[float] | None = None) -> Written:
-        """The inverse of `choices`. An unfinished last unit has UNKNOWN parts."""
+        """An unfinished last unit has UNKNOWN parts."""
         first_label, first_head = self.inventory.first_label, self.inventory.first_head
         log_probs = log_probs or [0.0] * len(choices)
         parts: list[list[int | None]] = []
@@ -82,16 +72,16 @@ class Dpsg:
         return Written([Unit._make(part) for part in parts], by_word, sum(log_probs))
 
 
-class DpsgMachine(Machine):
+class DpsgMachine(DecisionMachine):
     """Exact masks for an encoding and a structure."""
+
+    encoding: Dpsg
 
     def __init__(
         self, encoding: Dpsg, structure: Structure, given_tags: Sequence[Bools] | None = None
     ) -> None:
-        """`given_tags` has a [words, tags] mask for each sentence."""
-        self.encoding, self.structure = encoding, structure
+        super().__init__(encoding, structure)
         count = len(structure.lengths)
-        self.sentences = np.arange(count)
         self.opening = LABEL if encoding.label_first else HEAD
         self.expects = np.where(structure.lengths > 0, self.opening, DONE)
         self.word = np.minimum(structure.lengths, 1)
@@ -102,9 +92,6 @@ class DpsgMachine(Machine):
         self.pending = np.zeros(count, np.int64)
         self.units_written = np.zeros(count, np.int64)
         self.arc_hash = np.zeros(count, np.int64)
-        self.time = np.zeros(count, np.int64)
-        self.history = np.zeros((count, 3 * structure.width), np.int32)
-        self.log_probs = np.zeros(self.history.shape, np.float32)
         self.given_tags = given_tags
 
     @property
@@ -119,7 +106,12 @@ class DpsgMachine(Machine):
     def arc_part(self, choice: int) -> int:
         return END if STOP < choice < self.encoding.inventory.first_label else choice
 
-    def allowed(self) -> Bools:
+    def scripted(self) -> tuple[Bools, Ints]:
+        """Scripts leave out the tags."""
+        tags_written = (self.word - 1) * bool(self.encoding.inventory.tags)
+        return (self.expects != TAG) & ~self.done, self.time - tags_written
+
+    def legal(self) -> Bools:
         inventory = self.encoding.inventory
         first_label, first_head = inventory.first_label, inventory.first_head
         mask = np.zeros((len(self.word), first_head + self.structure.width), bool)
@@ -182,7 +174,7 @@ class DpsgMachine(Machine):
     def advance(self, choices: Ints, log_probs: Floats | None = None) -> None:
         inventory = self.encoding.inventory
         moving = (choices >= STOP) & ~self.done
-        self._record(np.flatnonzero(moving), choices, log_probs)
+        self.record(np.flatnonzero(moving), choices, log_probs)
         tagged = moving & (self.expects == TAG)
         stopped = moving & (choices == STOP)
         begun = moving & (self.expects == self.opening) & ~stopped
@@ -216,17 +208,3 @@ class DpsgMachine(Machine):
             self.word += more
             self.has_arc &= ~over
             self.expects[over] = np.where(more[over], self.opening, DONE)
-
-    def _record(self, rows: Ints, choices: Ints, log_probs: Floats | None) -> None:
-        if self.time.max(initial=0) == self.history.shape[1]:
-            self.history = np.tile(self.history, 2)
-            self.log_probs = np.tile(self.log_probs, 2)
-        self.history[rows, self.time[rows]] = choices[rows]
-        self.log_probs[rows, self.time[rows]] = 0 if log_probs is None else log_probs[rows]
-        self.time[rows] += 1
-
-    def written(self, row: int) -> Written:
-        end = self.time[row]
-        return self.encoding.read(
-            self.history[row, :end].tolist(), self.log_probs[row, :end].tolist()
-        )

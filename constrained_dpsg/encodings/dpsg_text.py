@@ -11,6 +11,7 @@ from constrained_dpsg.sentence import Arc
 SEPARATOR = "[SPT]"
 NO_RELATION = "[NO]"
 NO_HEAD = "no"
+OPEN, CLOSE = "[[", "]]"  # of the bracket tree; escaping keeps both out of words and relations
 _NEEDS_ESCAPE = re.compile(r"[\s\[\]%]")
 
 

@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
+import numpy as np
+
 from constrained_dpsg.arrays import Bools, Floats, Ints, RowState
 from constrained_dpsg.encodings.decisions import Unit
 
@@ -26,9 +28,9 @@ class Machine(RowState, ABC):
     def done(self) -> Bools: ...
 
     @property
-    @abstractmethod
     def signatures(self) -> Ints:
         """Equal for rows of one sentence that differ in nothing but their tags."""
+        return np.arange(len(self.sentences))
 
     def arc_part(self, choice: int) -> int:
         """Equal for choices that differ in nothing but a tag."""
@@ -37,6 +39,10 @@ class Machine(RowState, ABC):
     @abstractmethod
     def allowed(self) -> Bools:
         """[rows, choices]. A finished row allows only the end."""
+
+    def options(self) -> list[list[int]]:
+        """The allowed choices of each row."""
+        return [np.flatnonzero(row).tolist() for row in self.allowed()]
 
     def permits(self, row: int, choice: int) -> bool:
         """The costly test of an allowed choice. At least one always passes."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import groupby
 
 from tokenizers import Tokenizer
 
@@ -19,7 +20,9 @@ class PieceSplitter:
         self.tokenizer.no_padding()
         self.tokenizer.no_truncation()
         self.unknown_id = unknown_id
-        self._control_ids = set(self.tokenizer.get_added_tokens_decoder())
+        added = self.tokenizer.get_added_tokens_decoder()
+        self.special_ids: dict[str, int] = {token.content: id_ for id_, token in added.items()}
+        self._control_ids = set(added)
         self._word_marks = {self.tokenizer.token_to_id(mark) for mark in _WORD_MARKS}
         framed = self.tokenizer.encode("a")
         content = [i for i, special in enumerate(framed.special_tokens_mask) if not special]
@@ -34,15 +37,25 @@ class PieceSplitter:
         ids: list[int] = self.tokenizer.encode(" " + text, add_special_tokens=False).ids
         return ids
 
+    def decode(self, ids: Sequence[int]) -> str:
+        """With a space around each special token."""
+        runs = groupby(ids, lambda id_: id_ in self._control_ids and id_ != self.unknown_id)
+        parts = [
+            self.tokenizer.decode(part, skip_special_tokens=False).strip()
+            for is_control, run in runs
+            for part in ([[id_] for id_ in run] if is_control else [list(run)])
+        ]
+        return " ".join(parts)
+
     def _split_word(self, form: str) -> tuple[int, ...]:
         if len(form) > 2 * _KEPT_CHARACTERS:
             form = form[:_KEPT_CHARACTERS] + form[-_KEPT_CHARACTERS:]
         ids = self.text(form)
-        if self._holds_control(ids):
+        if self.holds_control(ids):
             ids = [
                 piece
                 for piece in self.text(" ".join(form))
-                if piece not in self._word_marks and not self._holds_control([piece])
+                if piece not in self._word_marks and not self.holds_control([piece])
             ]
         if len(ids) > 1 and ids[0] in self._word_marks:
             ids = ids[1:]
@@ -50,7 +63,7 @@ class PieceSplitter:
             ids = ids[:KEPT_FIRST] + ids[-KEPT_LAST:]
         return tuple(ids or ([self.unknown_id] if self.unknown_id is not None else self.text("?")))
 
-    def _holds_control(self, ids: Sequence[int]) -> bool:
+    def holds_control(self, ids: Sequence[int]) -> bool:
         return any(piece in self._control_ids and piece != self.unknown_id for piece in ids)
 
     def unknown_share(self, forms: Iterable[str]) -> float:

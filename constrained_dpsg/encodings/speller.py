@@ -1,174 +1,131 @@
-"""Decisions as a tokenizer's ids, in the paper's layout: `word [REL] PID [SPT] ... </s>`."""
+"""Machines over a model's tokens, driven by a machine over decisions."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
 from constrained_dpsg.arrays import Bools, Floats, Ints
-from constrained_dpsg.encodings.decisions import STOP, WAIT, Unit
-from constrained_dpsg.encodings.dpsg import Dpsg, DpsgMachine
+from constrained_dpsg.encodings.decisions import WAIT
+from constrained_dpsg.encodings.encoding import DecisionMachine
 from constrained_dpsg.encodings.machine import Machine, Written
-
-Tokens = tuple[int, ...]
-
-
-@dataclass(frozen=True)
-class TokenTable:
-    """A tokenizer's ids for the parts of a unit."""
-
-    size: int
-    relations: Sequence[int]
-    separator: int
-    isolated: Tokens  # [NO] no
-    end: int
-    position: Callable[[int], Tokens]
-
-
-class Spelling(NamedTuple):
-    chosen: Tokens  # the tokens that the model is scored on
-    forced: Tokens = ()  # the copy of the next word, or the end
-
-
-def spell(
-    encoding: Dpsg,
-    table: TokenTable,
-    words: Sequence[Tokens],
-    word: int,
-    has_arc: bool,
-    choice: int,
-) -> Spelling:
-    """Among one row's choices, no `chosen` part is a prefix of another."""
-    inventory = encoding.inventory
-    following = words[word] if word < len(words) else (table.end,)
-    if choice >= inventory.first_head:
-        position = table.position(choice - inventory.first_head or word)
-        return Spelling((*position, table.separator), () if encoding.stops else following)
-    if choice == STOP and has_arc:
-        return Spelling(following)
-    if choice == STOP:
-        return Spelling((*table.isolated, table.separator), following)
-    own = words[word - 1]
-    repeated = own if has_arc and own[: len(following)] != following else ()
-    return Spelling((*repeated, table.relations[choice - inventory.first_label]))
-
-
-def spell_units(
-    encoding: Dpsg, table: TokenTable, words: Sequence[Tokens], units: Iterable[Unit]
-) -> list[Spelling]:
-    spellings, previous_word = [Spelling((), words[0] if words else (table.end,))], 0
-    for unit in units:
-        for choice in encoding.choices([unit]):
-            has_arc = unit.word == previous_word
-            spellings.append(spell(encoding, table, words, unit.word, has_arc, choice))
-        previous_word = unit.word
-    return spellings
-
-
-class _Node:
-    """A node of a trie of spellings. Children are built on first use."""
-
-    def __init__(self, options: list[tuple[int, Spelling]], depth: int = 0) -> None:
-        self.options, self.depth = options, depth
-        self._children: dict[int, _Node] | None = None
-
-    @property
-    def children(self) -> dict[int, "_Node"]:
-        if self._children is None:
-            self._children = {}
-            for option in self.options:
-                token = option[1].chosen[self.depth]
-                if token not in self._children:
-                    self._children[token] = _Node([], self.depth + 1)
-                self._children[token].options.append(option)
-        return self._children
+from constrained_dpsg.encodings.notation import Notation
 
 
 class Speller(Machine):
-    """A machine over token ids, driven by a machine over decisions."""
+    """Jumps from one free token to the next. A row's choices are the branches of its `node`."""
 
-    def __init__(
-        self, decisions: DpsgMachine, table: TokenTable, words: Sequence[Sequence[Tokens]]
-    ) -> None:
-        self.decisions, self.table, self.words = decisions, table, words
-        self.exact = decisions.exact
-        self.sentences = decisions.sentences
+    def __init__(self, decisions: DecisionMachine, notations: Sequence[Notation]) -> None:
+        self.decisions, self.notations = decisions, notations
+        self.exact, self.sentences = decisions.exact, decisions.sentences
         count = len(self.sentences)
-        self.last_token = np.full(count, WAIT)
+        self.state = np.full(count, None, object)
         self.node = np.full(count, None, object)  # within the current decision's spellings
-        self.node_log_prob = np.zeros(count)
-        self.forced = np.full(count, None, object)  # the run of tokens that comes next
+        self.run = np.full(
+            count, None, object
+        )  # the latest free token and the forced ones after it
         for row, sentence in enumerate(self.sentences):
-            self.forced[row] = words[sentence][0] if words[sentence] else (table.end,)
-        self._open_decisions()
-
-    @property
-    def copying(self) -> Bools:
-        """The rows whose next token is forced by formation alone, and so costs nothing."""
-        return self.forced.astype(bool)
+            self.state[row], self.run[row] = notations[sentence].begin()
+            if self.state[row] is not None:
+                self.node[row] = notations[sentence].trie(self.state[row])
+        self.node_log_prob = np.zeros(count)
+        self.open_decisions = decisions.allowed()
 
     @property
     def done(self) -> Bools:
-        return self.decisions.done & ~self.copying
+        return self.decisions.done
 
     @property
-    def signatures(self) -> Ints:
-        depths = np.array([node.depth if node else 0 for node in self.node], np.int64)
-        first = np.array([node.options[0][0] if node else 0 for node in self.node], np.int64)
-        signatures: Ints = self.decisions.signatures + (first << 24) + (depths << 48)
-        return signatures
+    def width(self) -> int:
+        return max((len(node.children) for node in self.node if node), default=0)
 
-    def longest_unit(self, length: int) -> int:
-        """A bound on the tokens of one unit, in sentences of up to `length` words."""
-        copy = max((len(word) for words in self.words for word in words), default=0)
-        positions = (len(self.table.position(number)) for number in range(1, length + 1))
-        return copy + 2 + max([len(self.table.isolated), *positions])
+    def open_branches(self, row: int) -> Ints:
+        """With repeats."""
+        node = self.node[row]
+        branches: Ints = node.branches[self.open_decisions[row].take(node.choices)]
+        return branches
 
     def allowed(self) -> Bools:
-        mask = np.zeros((len(self.node), self.table.size), bool)
-        for row, (forced, node) in enumerate(zip(self.forced, self.node, strict=True)):
-            mask[row, forced[0] if forced else list(node.children) if node else self.table.end] = (
-                True
-            )
+        mask = np.zeros((len(self.node), self.width), bool)
+        for row in np.flatnonzero(~self.done).tolist():
+            mask[row, self.open_branches(row)] = True
         return mask
 
     def permits(self, row: int, choice: int) -> bool:
-        if self.forced[row] or not self.node[row]:
-            return True
-        options = self.node[row].children[choice].options
-        return any(self.decisions.permits(row, decision) for decision, _ in options)
+        return self.exact or any(
+            self.open_decisions[row, decision] and self.decisions.permits(row, decision)
+            for decision, _ in self.node[row].children[choice].options
+        )
 
     def advance(self, choices: Ints, log_probs: Floats | None = None) -> None:
         decided = np.full(len(choices), WAIT)
-        moving = (choices != WAIT) & ~self.done
         if log_probs is not None:
-            self.node_log_prob += np.where(moving & ~self.copying, log_probs, 0)
-        for row in np.flatnonzero(moving):
-            self.last_token[row] = choices[row]
-            if self.forced[row]:
-                self.forced[row] = self.forced[row][1:]
+            self.node_log_prob += np.where(choices == WAIT, 0, log_probs)
+        for row, choice in enumerate(choices.tolist()):
+            if choice == WAIT or self.node[row] is None:
                 continue
-            node = self.node[row] = self.node[row].children[choices[row]]
-            decision, spelling = node.options[0]
-            if node.depth == len(spelling.chosen):
-                decided[row], self.forced[row], self.node[row] = decision, spelling.forced, None
+            node = self.node[row].children[choice]
+            run = node.run
+            if node.is_leaf:
+                notation = self.notations[self.sentences[row]]
+                decided[row] = decision = node.options[0][0]
+                state, forced = notation.after(self.state[row], decision)
+                self.state[row], run = state, run + forced
+                node = None if state is None else notation.trie(state)
+            self.node[row], self.run[row] = node, run
         if (decided != WAIT).any():
             self.decisions.advance(decided, self.node_log_prob)
             self.node_log_prob[decided != WAIT] = 0
-            self._open_decisions()
-
-    def _open_decisions(self) -> None:
-        machine = self.decisions
-        allowed = machine.allowed()
-        for row in np.flatnonzero(~self.node.astype(bool) & ~machine.done):
-            place = self.words[self.sentences[row]], int(machine.word[row]), machine.has_arc[row]
-            self.node[row] = _Node(
-                [
-                    (choice, spell(machine.encoding, self.table, *place, choice))
-                    for choice in np.flatnonzero(allowed[row]).tolist()
-                ]
-            )
+            self.open_decisions = self.decisions.allowed()
 
     def written(self, row: int) -> Written:
         return self.decisions.written(row)
+
+
+class TokenMachine(Machine):
+    """A speller slowed to one token a step, forced or free. Its choices are token ids."""
+
+    def __init__(self, speller: Speller) -> None:
+        self.speller, self.table = speller, speller.notations[0].table
+        self.exact, self.sentences = speller.exact, speller.sentences
+        self.forced = speller.run.copy()  # the tokens that come next, whatever the scores
+
+    @property
+    def done(self) -> Bools:
+        done: Bools = self.speller.done & ~self.forced.astype(bool)
+        return done
+
+    def options(self) -> list[list[int]]:
+        speller, end = self.speller, [self.table.end]
+        return [
+            [run[0]] if run else node.tokens[speller.open_branches(row)].tolist() if node else end
+            for row, (run, node) in enumerate(zip(self.forced, speller.node, strict=True))
+        ]
+
+    def allowed(self) -> Bools:
+        mask = np.zeros((len(self.forced), self.table.size), bool)
+        for row, tokens in enumerate(self.options()):
+            mask[row, tokens] = True
+        return mask
+
+    def permits(self, row: int, choice: int) -> bool:
+        node = self.speller.node[row]
+        if self.exact or self.forced[row] or not node:
+            return True
+        return self.speller.permits(row, node.branch_of[choice])
+
+    def advance(self, choices: Ints, log_probs: Floats | None = None) -> None:
+        branches, forced, nodes = np.full(len(choices), WAIT), self.forced, self.speller.node
+        free = []
+        for row, token in enumerate(choices.tolist()):
+            if token != WAIT and forced[row]:
+                forced[row] = forced[row][1:]
+            elif token != WAIT and nodes[row]:
+                branches[row] = nodes[row].branch_of[token]
+                free.append(row)
+        if free:
+            self.speller.advance(branches, log_probs)
+        for row in free:
+            forced[row] = self.speller.run[row][1:]
+
+    def written(self, row: int) -> Written:
+        return self.speller.written(row)

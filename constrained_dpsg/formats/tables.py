@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from constrained_dpsg.errors import InputError
-from constrained_dpsg.formats import conllu, sdp, semeval16
+from constrained_dpsg.formats import conllu, conllx, sdp, semeval16
 from constrained_dpsg.formats.files import PathLike, open_output, read_lines, source_name
 from constrained_dpsg.sentence import Sentence
 
@@ -22,6 +22,7 @@ class TableFormat(NamedTuple):
 
 FORMATS = {
     "conllu": TableFormat(conllu.read, conllu.format_sentence, "conllu", "rooted"),
+    "conllx": TableFormat(conllx.read, conllx.format_sentence, "conllx", "rooted"),
     "sdp": TableFormat(sdp.read, sdp.format_sentence, "sdp", "dag", sdp.HEADER + "\n", True),
     "semeval16": TableFormat(semeval16.read, semeval16.format_sentence, "conll", "rooted-dag"),
 }

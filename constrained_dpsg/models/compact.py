@@ -15,7 +15,13 @@ from constrained_dpsg.encodings.decisions import STOP, UNKNOWN
 from constrained_dpsg.encodings.dpsg import HEAD, LABEL, TAG, Dpsg, DpsgMachine
 from constrained_dpsg.encodings.pieces import PieceSplitter
 from constrained_dpsg.models.compact_network import CompactNetwork
-from constrained_dpsg.models.generator import Example, Generator, blocks_of, residual_dropout_only
+from constrained_dpsg.models.generator import (
+    Example,
+    Generator,
+    blocks_of,
+    nearest_label,
+    residual_dropout_only,
+)
 from constrained_dpsg.models.spec import ModelSpec
 from constrained_dpsg.models.unit_decoder import Cache, Memory, Steps, UnitDecoder
 from constrained_dpsg.models.word_encoder import encoder_inputs
@@ -50,6 +56,22 @@ class CompactGenerator(Generator):
     @classmethod
     def from_spec(cls, spec: ModelSpec, splitter: PieceSplitter) -> Self:
         return cls(spec, splitter, CompactNetwork(spec.network, _encodings(spec)))
+
+    def successor(self, spec: ModelSpec) -> Self:
+        spec.network, spec.unknown_id = self.spec.network, self.spec.unknown_id
+        network = CompactNetwork(spec.network, _encodings(spec), self.network.encoder.pretrained)
+        network.encoder = self.network.encoder
+        trees = self.spec.layers[0].inventory.labels, spec.layers[0].inventory.labels
+        for index, layer in enumerate(spec.layers):
+            source = min(index, len(self.spec.layers) - 1)
+            old, new = self.spec.layers[source].inventory, layer.inventory
+            network.decoder_of(index).take_over(
+                self.network.decoder_of(source),
+                labels=_sources(old.labels, new.labels),
+                tags=_sources(old.tags, new.tags),
+                tree_labels=_sources(*trees),
+            )
+        return type(self)(spec, self.splitter, network)
 
     def encoding(self, layer: int) -> Dpsg:
         return self.network.encodings[layer]
@@ -124,6 +146,19 @@ class CompactGenerator(Generator):
         blocks = [list(block.requires_grad_().parameters()) for block in blocks_of(pretrained)]
         own = {*self.network.parameters()} - {*pretrained.parameters()}
         return [*blocks, [parameter for parameter in self.network.parameters() if parameter in own]]
+
+    def usual_rate(self, parameter: nn.Parameter) -> float:
+        """T5's weights are several times as large as BERT's and its kin's, and so are its steps."""
+        config = self.spec.network["encoder"]
+        if not config["model_type"].endswith("t5"):
+            return 1.5e-4
+        return 1.5e-3 if config.get("d_model", 512) <= 512 else 7e-4
+
+
+def _sources(old: Sequence[str], new: Sequence[str]) -> dict[int, int]:
+    """For each new name's index, that of the old one that it starts from."""
+    nearest = {index: nearest_label(name, old) for index, name in enumerate(new)}
+    return {index: old.index(name) for index, name in nearest.items() if name}
 
 
 def _encodings(spec: ModelSpec) -> list[Dpsg]:

@@ -1,7 +1,7 @@
 """The interface of a model: what scores the choices of a state machine."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
 import torch
@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from constrained_dpsg.decoding.search import Scorer
 from constrained_dpsg.encodings.decisions import Unit
-from constrained_dpsg.encodings.dpsg import Dpsg, DpsgMachine
+from constrained_dpsg.encodings.encoding import DecisionMachine, Encoding
 from constrained_dpsg.encodings.machine import Machine
 from constrained_dpsg.encodings.pieces import PieceSplitter
 from constrained_dpsg.models.spec import ModelSpec
@@ -43,7 +43,11 @@ class Generator(ABC):
         """A network of the right shape, for saved weights to be loaded into."""
 
     @abstractmethod
-    def encoding(self, layer: int) -> Dpsg: ...
+    def successor(self, spec: ModelSpec) -> Self:
+        """A parser for `spec`'s layers and labels, with these weights. Completes `spec`."""
+
+    @abstractmethod
+    def encoding(self, layer: int) -> Encoding: ...
 
     @abstractmethod
     def size(self, sentence: Sentence) -> int:
@@ -57,7 +61,7 @@ class Generator(ABC):
     def scorer(self, layer: int, states: Sequence[Tensor], sentences: Sequence[Sentence]) -> Scorer:
         """For a graph beside a tree, `sentences` must hold their trees."""
 
-    def spelled(self, machine: DpsgMachine, sentences: Sequence[Sentence]) -> Machine:
+    def spelled(self, machine: DecisionMachine, sentences: Sequence[Sentence]) -> Machine:
         """The machine over this model's own tokens."""
         return machine
 
@@ -76,10 +80,24 @@ class Generator(ABC):
         The last group is for what starts untrained.
         """
 
+    @abstractmethod
+    def usual_rate(self, parameter: nn.Parameter) -> float:
+        """A pretrained weight's learning rate, where the user names none."""
+
+    def require_readable(self, sentence: Sentence) -> None:  # noqa: B027
+        """Refuse a parsable sentence that this model cannot take."""
+
     @property
     def device(self) -> torch.device:
         device: torch.device = self.network.device
         return device
+
+
+def nearest_label(label: str, known: Collection[str]) -> str | None:
+    """The label itself or, as "nmod" is for "nmod:of", its longest known generalisation."""
+    while label and label not in known:
+        label = label.rpartition(":")[0]
+    return label or None
 
 
 def residual_dropout_only(network: nn.Module, rate: float) -> None:
@@ -88,10 +106,10 @@ def residual_dropout_only(network: nn.Module, rate: float) -> None:
         if isinstance(module, nn.Dropout):
             inner = "DenseReluDense" in name or name.endswith("attention.self.dropout")
             module.p = 0.0 if inner else rate
-        elif type(module).__name__.endswith("Attention") and isinstance(
-            getattr(module, "dropout", None), float
-        ):
-            module.dropout = 0.0
+        elif isinstance(getattr(module, "dropout", None), float):  # as BART keeps its rates
+            vars(module)["dropout"] = 0.0 if type(module).__name__.endswith("Attention") else rate
+        if hasattr(module, "activation_dropout"):
+            vars(module)["activation_dropout"] = 0.0
 
 
 def blocks_of(network: nn.Module) -> Iterator[nn.Module]:

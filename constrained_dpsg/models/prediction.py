@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from constrained_dpsg.decoding.search import Found, Search, search
-from constrained_dpsg.encodings.dpsg import DpsgMachine
+from constrained_dpsg.encodings.encoding import DecisionMachine
 from constrained_dpsg.encodings.machine import Written
 from constrained_dpsg.errors import DpsgWarning, InputError, Unsatisfiable
 from constrained_dpsg.models.spec import GRAPH
@@ -88,7 +88,9 @@ class Predictor:
             except Unsatisfiable as error:
                 raise Unsatisfiable(f"{given.where()}: {error}") from None
         decides_tags = bool(self.layers[0].inventory.tags)
-        return Job(cells.ready_to_parse(given, known[0], retag, decides_tags), known)
+        sentence = cells.ready_to_parse(given, known[0], retag, decides_tags)
+        self.generator.require_readable(sentence)
+        return Job(sentence, known)
 
     def parse(self, jobs: Sequence[Job], how: Search | None = None) -> list[list[Sentence]]:
         """Each job's parses. With no `how`: greedy, and a beam where the masks overruled it."""
@@ -114,6 +116,7 @@ class Predictor:
         """The log-probability of a sentence's arcs, in the layers that the model knows."""
         sentence = given.copy()
         sentence.require_parsable(self.generator.max_words)
+        self.generator.require_readable(sentence)
         states, total = self._encode([sentence] if sentence.words else []), 0.0
         for layer, grammar in enumerate(self.grammars if sentence.words else ()):
             inventory = grammar.encoding.inventory
@@ -151,7 +154,7 @@ class Predictor:
     def _search(
         self,
         layer: int,
-        machine: DpsgMachine,
+        machine: DecisionMachine,
         sentences: Sequence[Sentence],
         states: Sequence[Any],
         how: Search,
@@ -171,7 +174,9 @@ class Predictor:
         found: dict[int, Found] = {}
         parses: dict[int, list[Sentence]] = {}
 
-        def run(indices: list[int], start: Callable[[list[int]], DpsgMachine], how: Search) -> None:
+        def run(
+            indices: list[int], start: Callable[[list[int]], DecisionMachine], how: Search
+        ) -> None:
             capacity = _DECODER_BATCH / how.width**0.5
             for positions in self._batches([sentences[i] for i in indices], capacity):
                 batch = [indices[position] for position in positions]
@@ -183,7 +188,7 @@ class Predictor:
                     found[i] = result
                     parses[i] = [self._filled(layer, sentences[i], each) for each in result.parses]
 
-        def steered(batch: list[int]) -> DpsgMachine:
+        def steered(batch: list[int]) -> DecisionMachine:
             hints = [found[i].parses[0].units for i in batch]
             return grammar.machine([sentences[i] for i in batch], [known[i] for i in batch], hints)
 

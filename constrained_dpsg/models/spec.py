@@ -7,9 +7,10 @@ from typing import Any
 from constrained_dpsg.encodings.decisions import Inventory
 from constrained_dpsg.encodings.dpsg import Dpsg
 from constrained_dpsg.errors import ModelError
+from constrained_dpsg.sentence import Word
 from constrained_dpsg.structures import structure_named
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 lacks the fields from `serialization` on, whose defaults suit it
 TREE, GRAPH = "tree", "graph"
 
 
@@ -33,10 +34,22 @@ class ModelSpec:
     unknown_id: int | None = None
     network: dict[str, Any] = field(default_factory=dict)  # the transformers configuration
     weight_bits: int = 32
+    serialization: str = "dpsg"
+    prompt_positions: bool = True
+    plain_relations: bool = False
+    full_loss: bool = False  # without it, a model has not learnt to write the forced tokens
 
-    def encoding(self, layer: int, label_first: bool = False) -> Dpsg:
+    @property
+    def parallel_arcs(self) -> bool:
+        return self.file_format != "sdp"
+
+    def given_tag(self, word: Word) -> str | None:
+        """For the prompt. SDP has one column of tags, which is not UPOS."""
+        return word.xpos or word.upos if self.file_format == "sdp" else word.upos
+
+    def encoding(self, layer: int) -> Dpsg:
         own = self.layers[layer]
-        return Dpsg(own.inventory, own.name == GRAPH, label_first, self.file_format != "sdp")
+        return Dpsg(own.inventory, own.name == GRAPH, parallel_arcs=self.parallel_arcs)
 
     def to_json(self) -> dict[str, Any]:
         return {"format_version": FORMAT_VERSION, **asdict(self)}

@@ -15,15 +15,21 @@ from constrained_dpsg.encodings.pieces import PieceSplitter
 from constrained_dpsg.errors import InputError, ModelError
 from constrained_dpsg.formats.files import PathLike, replacing
 from constrained_dpsg.models.compact import CompactGenerator
+from constrained_dpsg.models.folder import (
+    CARD,
+    PIECES,
+    RULES,
+    SEGMENTER,
+    SPEC,
+    WEIGHTS,
+    description,
+    locate,
+    reading,
+)
 from constrained_dpsg.models.generator import Generator
 from constrained_dpsg.models.segmenter import Lexicon, Segmenter
-from constrained_dpsg.models.spec import ModelSpec
 from constrained_dpsg.models.weights import load_weights, save_weights
 from constrained_dpsg.steering.rules import Rules
-
-BUNDLED = Path(__file__).parents[1] / "bundled"
-SPEC, WEIGHTS, PIECES = "parser.json", "model.safetensors", "tokenizer.json"
-SEGMENTER, RULES, CARD = "segmenter.udpipe", "rules.toml", "README.md"
 
 
 def generator_class(layout: str) -> type[Generator]:
@@ -46,12 +52,8 @@ class Model:
     @classmethod
     def load(cls, name: PathLike, device: str | None = None) -> "Model":
         folder = locate(name)
-        try:
-            data = json.loads((folder / SPEC).read_text("utf-8-sig"))
-            spec = ModelSpec.from_json(
-                {key: data[key] for key in data.keys() - {"parts", "lexicon"}}
-            )
-            parts = data["parts"]
+        with reading(folder):
+            spec, parts, lexicon = description(folder)
             splitter = PieceSplitter((folder / PIECES).read_text("utf-8"), spec.unknown_id)
             with no_init_weights():
                 generator = generator_class(spec.layout).from_spec(spec, splitter)
@@ -59,13 +61,10 @@ class Model:
             segmenter = (folder / SEGMENTER).read_bytes() if SEGMENTER in parts else None
             model = cls(
                 generator,
-                Segmenter(segmenter, Lexicon(**data["lexicon"])),
+                Segmenter(segmenter, Lexicon(**lexicon)),
                 Rules.load(folder / RULES) if RULES in parts else None,
                 (folder / CARD).read_text("utf-8") if (folder / CARD).exists() else "",
             )
-        except Exception as error:  # the tokenizers library raises plain Exception
-            reason = f"{error} is missing" if isinstance(error, KeyError) else error
-            raise ModelError(f"cannot load the model in {folder}: {reason}") from error
         try:
             generator.network.eval().to(device or ("cuda" if torch.cuda.is_available() else "cpu"))
         except (RuntimeError, AssertionError) as error:
@@ -82,11 +81,11 @@ class Model:
             CARD: self.card.encode(),
         }
         present = {name: content for name, content in parts.items() if content}
-        description = {**spec.to_json(), "parts": sorted(present)}
-        description["lexicon"] = self.segmenter.lexicon._asdict()
-        for layer, structure in zip(description["layers"], structures, strict=False):
+        fields = {**spec.to_json(), "parts": sorted(present)}
+        fields["lexicon"] = self.segmenter.lexicon._asdict()
+        for layer, structure in zip(fields["layers"], structures, strict=False):
             layer["structure"] = structure
-        contents = {SPEC: json.dumps(description, indent=1, ensure_ascii=False).encode(), **present}
+        contents = {SPEC: json.dumps(fields, indent=1, ensure_ascii=False).encode(), **present}
         try:
             folder.mkdir(parents=True, exist_ok=True)
             with ExitStack() as stack:
@@ -100,46 +99,20 @@ class Model:
             raise ModelError(f"cannot save the model in {folder}: {error}") from error
 
 
-def require_vacant(path: PathLike, how_to_overwrite: str) -> None:
-    folder = Path(path)
-    names = (SPEC, WEIGHTS, PIECES, SEGMENTER, RULES, CARD)
-    if taken := [name for name in names if (folder / name).exists()]:
-        raise ModelError(
-            f"a model would replace {', '.join(taken)} in {folder}; {how_to_overwrite}"
-        )
-
-
-def locate(name: PathLike) -> Path:
-    """A bundled name wins over a folder of the same name, which `./name` still reaches."""
-    bundled = sorted(folder.parent.name for folder in BUNDLED.glob(f"*/{SPEC}"))
-    if name in bundled:
-        return BUNDLED / name
-    if Path(name).is_dir():
-        return Path(name)
-    problem = f"{str(name)!r} is not a folder or a bundled model ({', '.join(bundled)})"
-    owner, _, repository = str(name).partition("/")
-    if not isinstance(name, str) or not repository or "/" in repository or Path(owner).exists():
-        raise ModelError(problem)
-    from huggingface_hub import hf_hub_download, snapshot_download
-
-    try:
-        hf_hub_download(name, SPEC)  # first, so that a foreign model's weights are never fetched
-        wanted = [SPEC, WEIGHTS, PIECES, SEGMENTER, RULES, CARD]
-        return Path(snapshot_download(name, allow_patterns=wanted))
-    except Exception as error:  # the Hub's errors share no base
-        reason = str(error).strip().partition("\n")[0]
-        raise ModelError(f"{problem}, nor a parser on the Hugging Face Hub: {reason}") from error
-
-
 @contextmanager
-def quiet_transformers() -> Iterator[None]:
-    """Loading a base reports the parts of it that we leave out on purpose."""
+def loading_base(name: str) -> Iterator[None]:
+    """Words its errors, and quiets the report on the parts that we leave out on purpose."""
     logging = transformers.logging
     verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:
         yield
+    except InputError:
+        raise
+    except (OSError, ValueError) as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise ModelError(f"cannot use {name!r} as a base: {reason}") from error
     finally:
         logging.set_verbosity(verbosity)
         if bars:

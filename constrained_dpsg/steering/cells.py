@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from constrained_dpsg.encodings.decisions import UNKNOWN, Inventory, Unit
 from constrained_dpsg.formats.attributes import attributes, without
 from constrained_dpsg.formats.confidence import remove_marks
-from constrained_dpsg.sentence import Sentence, Word
+from constrained_dpsg.sentence import FAULT, RAW_OUTPUT, Sentence, Word
 from constrained_dpsg.steering.constraints import Constraints
 from constrained_dpsg.steering.rules import Rules, main_type
 from constrained_dpsg.steering.tags import with_tag
@@ -19,6 +19,8 @@ def ready_to_parse(
     """A copy with the pinned tags, and without what an earlier parse left in it."""
     sentence = given.copy()
     remove_marks(sentence)
+    stale = (f"# {FAULT} =", f"# {RAW_OUTPUT} =")
+    sentence.comments = [line for line in sentence.comments if not line.startswith(stale)]
     for word in sentence.words:
         if retag and decides_tags:
             word.upos = None

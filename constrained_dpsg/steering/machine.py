@@ -1,15 +1,16 @@
-"""State machines that obey more than a structure: rules and constraints, or one given parse."""
+"""The state machine that obeys rules and constraints, and what makes a layer's machines."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from constrained_dpsg.arrays import Bools, Floats, Ints
-from constrained_dpsg.encodings.decisions import STOP, Unit
+from constrained_dpsg.encodings.decisions import STOP, Inventory, Unit
 from constrained_dpsg.encodings.dpsg import HEAD, LABEL, TAG, Dpsg, DpsgMachine
-from constrained_dpsg.errors import SearchLimit, Unsatisfiable
+from constrained_dpsg.encodings.encoding import DecisionMachine, Encoding
+from constrained_dpsg.errors import InputError, SearchLimit, Unsatisfiable
 from constrained_dpsg.sentence import Sentence
 from constrained_dpsg.steering.constraints import Constraints
 from constrained_dpsg.steering.graph_puzzle import GraphPuzzle
@@ -18,6 +19,7 @@ from constrained_dpsg.steering.rules import Rules
 from constrained_dpsg.steering.tags import TagMasks
 from constrained_dpsg.steering.tree_puzzle import TreePuzzle
 from constrained_dpsg.structures import Structure
+from constrained_dpsg.structures.graph import Graph
 
 
 @dataclass
@@ -65,42 +67,42 @@ class SteeredMachine(DpsgMachine):
         super().advance(choices, log_probs)
 
 
-class ReplayMachine(DpsgMachine):
-    """Allows only the arcs of given parses, so that a search scores them."""
-
-    scripts: Sequence[Sequence[int]]  # each sentence's choices, less its tags
-
-    def allowed(self) -> Bools:
-        mask = super().allowed()
-        tags_written = (self.word - 1) * bool(self.encoding.inventory.tags)
-        for row in np.flatnonzero((self.expects != TAG) & ~self.done):
-            mask[row] = False
-            mask[row, self.scripts[self.sentences[row]][self.time[row] - tags_written[row]]] = True
-        return mask
-
-
 @dataclass(frozen=True)
 class Grammar:
     """All that makes one layer's parse legal, whatever the sentence."""
 
-    encoding: Dpsg
+    encoding: Encoding
     structure: type[Structure]
     rules: Rules | None = None
 
-    def _start(self, sentences: Sequence[Sentence]) -> tuple[Dpsg, Structure, list[Bools] | None]:
-        lengths = np.array([len(sentence) for sentence in sentences], np.int64)
-        given = any(word.upos or word.feats for sentence in sentences for word in sentence.words)
-        tags = list(map(TagMasks(self.encoding.inventory), sentences)) if given else None
-        return self.encoding, self.structure(lengths), tags
+    def __post_init__(self) -> None:
+        self.encoding.require_structure(self.structure.name)
+        if self.rules:
+            self.steerable()
 
-    def plain_machine(self, sentences: Sequence[Sentence]) -> DpsgMachine:
+    def steerable(self) -> Dpsg:
+        """The encoding, if rules and constraints can steer it."""
+        if not isinstance(self.encoding, Dpsg):
+            raise InputError(
+                f"rules and constraints steer the dpsg encoding only, not {self.encoding.name}"
+            )
+        return self.encoding
+
+    def _start(self, sentences: Sequence[Sentence]) -> tuple[Structure, list[Bools] | None]:
+        lengths = np.array([len(sentence) for sentence in sentences], np.int64)
+        inventory = self.encoding.inventory
+        given = inventory.tags and any(w.upos or w.feats for s in sentences for w in s.words)
+        return self.structure(lengths), list(map(TagMasks(inventory), sentences)) if given else None
+
+    def plain_machine(self, sentences: Sequence[Sentence]) -> DecisionMachine:
         """Obeys the structure and given tags, but no rule."""
-        return DpsgMachine(*self._start(sentences))
+        return self.encoding.machine(*self._start(sentences))
 
     def replay_machine(
         self, sentences: Sequence[Sentence], units: Sequence[Sequence[Unit]]
-    ) -> DpsgMachine:
-        machine = ReplayMachine(*self._start(sentences))
+    ) -> DecisionMachine:
+        """Allows only the arcs of given parses, so that a search scores them."""
+        machine = self.plain_machine(sentences)
         machine.scripts = [self.encoding.choices(untagged) for untagged in units]
         return machine
 
@@ -109,11 +111,11 @@ class Grammar:
         sentences: Sequence[Sentence],
         constraints: Sequence[Constraints] | None = None,
         hints: Sequence[Sequence[Unit]] | None = None,
-    ) -> DpsgMachine:
+    ) -> DecisionMachine:
         """Obeys everything. `hints` are likely parses, legal or not, which speed the look-ahead."""
         if not self.rules and not any(constraints or ()):
             return self.plain_machine(sentences)
-        machine = SteeredMachine(*self._start(sentences))
+        machine = SteeredMachine(self.steerable(), *self._start(sentences))
         machine.prefixes = np.full(len(sentences), None, object)
         tag_masks = TagMasks(self.encoding.inventory)
         for row, sentence in enumerate(sentences):
@@ -128,7 +130,12 @@ class Grammar:
         return machine
 
     def _puzzle(self, sentence: Sentence, known: Constraints, tags: Bools) -> SentencePuzzle[Any]:
-        definition = self.structure.definition
-        if self.encoding.stops and not definition.single_head:
-            return GraphPuzzle(len(sentence), self.encoding, definition, known)
-        return TreePuzzle(sentence, self.encoding, definition, known, self.rules, tags)
+        encoding, definition = self.steerable(), self.structure.definition
+        if encoding.stops and not definition.single_head:
+            return GraphPuzzle(len(sentence), encoding, definition, known)
+        return TreePuzzle(sentence, encoding, definition, known, self.rules, tags)
+
+    def formation_only(self) -> "Grammar":
+        """Any head with any label: what the model would write if only formation held it."""
+        labels, tags = self.encoding.inventory.labels, self.encoding.inventory.tags
+        return Grammar(replace(self.steerable(), inventory=Inventory(labels, labels, tags)), Graph)

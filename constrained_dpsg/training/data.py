@@ -45,13 +45,23 @@ def layer_structures(
 
 
 def legal_sentences(
-    sentences: Sequence[Sentence], structures: dict[str, str], max_words: int, skip: bool
+    sentences: Sequence[Sentence],
+    structures: dict[str, str],
+    max_words: int,
+    skip: bool,
+    whole: bool,
 ) -> list[Sentence]:
+    """With `whole`, a blank head or label is a fault."""
     kept, faults = [], []
     for sentence in sentences:
         try:
             sentence.require_parsable(max_words)
             _require_legal(sentence, structures)
+            for word in sentence.words if whole else ():
+                if word.head is None or not word.deprel:
+                    raise InputError(
+                        f"{sentence.where(word)}: this encoding needs every head and label"
+                    )
             kept.append(sentence)
         except InputError as error:
             if not skip:

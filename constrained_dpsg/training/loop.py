@@ -5,24 +5,33 @@ import random
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
+from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from accelerate import Accelerator
+from torch import Tensor, nn
 from tqdm import tqdm
 
 from constrained_dpsg.errors import InputError
 from constrained_dpsg.formats.files import replacing
-from constrained_dpsg.models.generator import Example, Generator
 from constrained_dpsg.models.prediction import like_sized_batches
 from constrained_dpsg.training.settings import Settings
 
 CHECKPOINT_SECONDS = 60
 _WARM_UP = 0.03  # of the budget
-_FRESH_RATE = 1e-3  # for the weights that start untrained
 _AIMED_STEPS = 1500  # without a budget, small treebanks get more epochs
 _LENGTH_JITTER = 2  # pieces: batches differ from epoch to epoch
+
+
+class Task(NamedTuple):
+    """What to optimise. Examples are known by their index."""
+
+    network: nn.Module
+    rates: dict[nn.Parameter, float]  # the weights to train, and their peak learning rates
+    sizes: Sequence[int]
+    loss: Callable[[list[int]], tuple[Tensor, int]]  # a batch's summed loss, and its words
 
 
 @dataclass
@@ -38,31 +47,19 @@ class Progress:
 class Loop:
     """With a budget in epochs, a resumed run ends with the same weights as an unbroken one."""
 
-    def __init__(
-        self,
-        generator: Generator,
-        examples: Sequence[Example],
-        settings: Settings,
-        state_file: Path,
-    ) -> None:
-        self.generator, self.examples, self.settings = generator, examples, settings
-        self.state_file = state_file
-        self.sizes = [generator.size(example.sentence) for example in examples]
+    def __init__(self, task: Task, settings: Settings, state_file: Path) -> None:
+        self.task, self.settings, self.state_file = task, settings, state_file
         self.accelerator = Accelerator()
         if self.accelerator.num_processes > 1:
             raise InputError("training runs in one process; start it without a launcher")
-        generator.network.to(self.accelerator.device)
-        *blocks, fresh = generator.prepare_for_training(settings.dropout)
-        top_rate = settings.learning_rate or _usual_rate(generator)
-        rates = [top_rate * settings.layer_decay**depth for depth in reversed(range(len(blocks)))]
-        self.groups = [
-            (group, rate)
-            for group, rate in zip([*blocks, fresh], [*rates, _FRESH_RATE], strict=True)
-            if group
+        task.network.to(self.accelerator.device)
+        self.parameters = list(task.rates)
+        groups = [
+            {"params": list(group), "peak": rate}
+            for rate, group in groupby(self.parameters, task.rates.__getitem__)
         ]
-        self.parameters = [parameter for group, _ in self.groups for parameter in group]
         self.optimizer = torch.optim.AdamW(
-            [{"params": group} for group, _ in self.groups], betas=(0.9, 0.98), fused=True
+            groups, betas=(0.9, 0.98), weight_decay=settings.weight_decay, fused=True
         )
         self.epochs = settings.epochs
         if not settings.epochs and not settings.minutes:
@@ -83,7 +80,7 @@ class Loop:
             total=1.0, initial=spent, bar_format=bar_format, disable=None, leave=False
         ) as bar:
             while progress.evaluations < evaluations:
-                started = time.monotonic()
+                started, cpu_started = time.monotonic(), time.process_time()
                 midway = self._spent((progress.batch + 0.5) / len(batches))
                 latest = self._step(batches[progress.batch], midway)
                 loss = latest if math.isnan(loss) else 0.98 * loss + 0.02 * latest
@@ -91,13 +88,16 @@ class Loop:
                 if progress.batch == len(batches):
                     progress.epoch, progress.batch = progress.epoch + 1, 0
                     batches = self._batches(progress.epoch)
-                progress.seconds += time.monotonic() - started
+                elapsed = time.monotonic() - started
+                if self.accelerator.device.type == "cpu":  # a suspended run spends no budget
+                    elapsed = min(elapsed, time.process_time() - cpu_started)
+                progress.seconds += elapsed
                 spent = self._spent(progress.batch / len(batches))
                 bar.set_postfix_str(f"epoch {progress.epoch + 1}, loss {loss:.3f}", refresh=False)
                 bar.update(spent - bar.n)
                 due = int(spent * evaluations) > progress.evaluations
                 if due:
-                    self.generator.network.eval()
+                    self.task.network.eval()
                     evaluate(progress, loss)
                     progress.evaluations = int(spent * evaluations)
                 if due or time.monotonic() - saved > CHECKPOINT_SECONDS:
@@ -113,27 +113,26 @@ class Loop:
 
     def _batches(self, epoch: int) -> list[list[int]]:
         chance = random.Random(f"{self.settings.seed} {epoch}")
-        sizes = [size + chance.random() * _LENGTH_JITTER for size in self.sizes]
+        sizes = [size + chance.random() * _LENGTH_JITTER for size in self.task.sizes]
         batches = list(like_sized_batches(sizes, self.settings.batch_pieces))
         chance.shuffle(batches)
         return batches
 
     def _step(self, batch: list[int], spent: float) -> float:
         torch.manual_seed(self.settings.seed << 32 | self.progress.step)
-        self.generator.network.train()
+        self.task.network.train()
         factor = min(spent / _WARM_UP, (1 - spent) / (1 - _WARM_UP))
-        for group, (_, rate) in zip(self.optimizer.param_groups, self.groups, strict=True):
-            group["lr"] = rate * factor
-        examples = [self.examples[index] for index in batch]
+        for group in self.optimizer.param_groups:
+            group["lr"] = group["peak"] * factor
         device = self.accelerator.device
         precision = self.settings.precision or ("bf16" if _has_native_bf16(device) else "fp32")
         with torch.autocast(device.type, torch.bfloat16, enabled=precision == "bf16"):
-            loss = self.generator.loss(examples, self.settings.piece_dropout)
+            loss, words = self.task.loss(batch)
         self.accelerator.backward(loss / self.settings.batch_pieces)
         if torch.isfinite(torch.nn.utils.clip_grad_norm_(self.parameters, 1.0, foreach=True)):
             self.optimizer.step()
         self.optimizer.zero_grad()
-        return loss.item() / sum(len(example.sentence) for example in examples)
+        return loss.item() / words
 
     def _save(self) -> None:
         state = {
@@ -151,15 +150,6 @@ class Loop:
                 parameter.copy_(saved)
         self.optimizer.load_state_dict(state["optimizer"])
         self.progress = Progress(**state["progress"])
-
-
-def _usual_rate(generator: Generator) -> float:
-    """T5's weights are several times as large as those of BERT's family, and so are its steps."""
-    shape = generator.spec.network
-    config = shape.get("encoder", shape)
-    if not config["model_type"].endswith("t5"):
-        return 1.5e-4
-    return 1.5e-3 if "encoder" in shape and config.get("d_model", 512) <= 512 else 7e-4
 
 
 def _has_native_bf16(device: torch.device) -> bool:

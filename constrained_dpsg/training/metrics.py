@@ -1,7 +1,7 @@
 """Scores for trees, as the official UD scorer defines them, and for graphs, as SemEval does."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from constrained_dpsg.formats.empty_nodes import collapsed_graph
@@ -18,6 +18,7 @@ _UNIVERSAL_FEATURES = frozenset(
     """Abbr Animacy Aspect Case Definite Degree Evident Foreign Gender Mood Number NumType Person
     Polarity Polite Poss PronType Reflex Tense VerbForm Voice""".split()  # noqa: SIM905
 )
+_PUNCTUATION_TAGS = {"``", "''", ":", ",", ".", "PU", "PUNCT"}  # PTB's five, CTB's and UD's
 Rename = Callable[[int], int]
 Items = Callable[[Placed, Rename], Iterable[Hashable]]
 
@@ -40,28 +41,43 @@ class Score(NamedTuple):
         return 100 * (2 * self.correct / (self.gold + self.system)) if self.correct else 0.0
 
 
-def evaluate(gold: Iterable[Sentence], system: Iterable[Sentence]) -> dict[str, Score]:
+def evaluate(
+    gold: Iterable[Sentence], system: Iterable[Sentence], punctuation: bool = True
+) -> dict[str, Score]:
     """Percentages, pooled over the corpus. The two may split the same text differently.
 
-    A metric is left out if either side has nothing in the columns that it reads.
+    A metric is left out if either side has nothing in the columns that it reads. Without
+    `punctuation`, UAS and LAS pass over the words whose gold tag marks them as such.
     """
     ours, theirs = Corpus(gold), Corpus(system)
     pairs = align(ours, theirs)
     # A system word with no gold partner gets a number that no gold word has.
     renamed: Rename = lambda index: ROOT if index == ROOT else pairs.get(index, ROOT - 1 - index)  # noqa: E731
 
-    def score(items: Items) -> Score:
+    def score(items: Items, skipped: Container[int] = ()) -> Score:
         """Every pair of equal items counts, as in the official ELAS and EULAS."""
         wanted = Counter(
-            (i, item) for i, word in enumerate(ours.words) for item in items(word, int)
+            (i, item)
+            for i, word in enumerate(ours.words)
+            for item in items(word, int)
+            if i not in skipped
         )
         given = [
-            (renamed(i), item) for i, w in enumerate(theirs.words) for item in items(w, renamed)
+            (renamed(i), item)
+            for i, w in enumerate(theirs.words)
+            for item in items(w, renamed)
+            if renamed(i) not in skipped
         ]
         return Score(sum(wanted[item] for item in given), wanted.total(), len(given))
 
-    def both_have(column: Callable[[Word], object]) -> bool:
-        return all(any(column(placed.word) for placed in side.words) for side in (ours, theirs))
+    # Outputs too ill-formed to hold any arc are still attempts, and score 0.
+    all_illegal = all(placed.sentence.fault for placed in theirs.words) and not any(
+        placed.word.deps or placed.word.head is not None for placed in theirs.words
+    )
+
+    def both_have(column: Callable[[Word], object], layer: bool = False) -> bool:
+        sides = (ours,) if layer and all_illegal else (ours, theirs)
+        return all(any(column(placed.word) for placed in side.words) for side in sides)
 
     scores = {
         "Tokens": _overlap(ours.tokens, theirs.tokens),
@@ -78,17 +94,23 @@ def evaluate(gold: Iterable[Sentence], system: Iterable[Sentence]) -> dict[str, 
         lemmas = ((ours.words[g].word.lemma, theirs.words[s].word.lemma) for s, g in pairs.items())
         right = sum(wanted in (None, given) for wanted, given in lemmas)
         scores["Lemmas"] = scores["Words"]._replace(correct=right)
-    if both_have(lambda word: word.head is not None):
-        scores["UAS"] = score(lambda *word: [head for head, _ in _tree_arc(*word)])
-        scores["LAS"] = score(_tree_arc)
+    if both_have(lambda word: word.head is not None, layer=True):
+        marks = () if punctuation else _punctuation(ours)
+        scores["UAS"] = score(lambda *word: [head for head, _ in _tree_arc(*word)], marks)
+        scores["LAS"] = score(_tree_arc, marks)
         scores["CLAS"] = score(lambda *w: [a for a in _tree_arc(*w) if a[1] in _CONTENT_RELATIONS])
-    if both_have(lambda word: word.deps):
+    if both_have(lambda word: word.deps, layer=True):
         scores["ELAS"] = score(_enhanced_arcs)
         scores["EULAS"] = score(
             lambda *word: [(h, *map(main_type, r.split(">"))) for h, r in _enhanced_arcs(*word)]
         )
         scores |= _graph_scores(dict(_graphs(ours, int)), dict(_graphs(theirs, renamed)))
     return scores
+
+
+def _punctuation(corpus: Corpus) -> set[int]:
+    tags = ({placed.word.upos, placed.word.xpos} for placed in corpus.words)
+    return {index for index, own in enumerate(tags) if own & _PUNCTUATION_TAGS}
 
 
 def _overlap(gold: Iterable[Hashable], system: Iterable[Hashable]) -> Score:

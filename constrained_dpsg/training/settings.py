@@ -7,6 +7,11 @@ from typing import Any, get_args
 from constrained_dpsg.errors import InputError
 from constrained_dpsg.formats.files import PathLike, read_lines
 
+ADAPTATION_SETTINGS = (
+    *("base", "epochs", "minutes", "seed", "learning_rate", "weight_decay", "dropout"),
+    *("batch_pieces", "precision"),
+)
+
 
 def _setting(default: Any, help: str, **limits: Any) -> Any:
     return field(default=default, metadata={"help": help, **limits})
@@ -15,7 +20,13 @@ def _setting(default: Any, help: str, **limits: Any) -> Any:
 @dataclass(frozen=True)
 class Settings:
     base: str = _setting("google-t5/t5-small", "the pretrained checkpoint: a Hub id or a folder")
-    layout: str = _setting("compact", "how the model writes a parse", choices=("compact", "paper"))
+    start_from: str | None = _setting(None, "a trained parser to start from, instead of a base")
+    layout: str | None = _setting(
+        None, "how the model writes a parse (default: compact)", choices=("compact", "paper")
+    )
+    encoding: str = _setting(
+        "dpsg", "in the paper layout, the serialization", choices=("dpsg", "prufer", "bracket-tree")
+    )
     layers: str | None = _setting(
         None,
         "what to learn (default: the tree if the data has one, else the graph)",
@@ -26,14 +37,22 @@ class Settings:
     )
     rules: str | None = _setting(None, "ud, none or a file (default: ud if the data follows it)")
     gold_tags: bool = _setting(False, "in the paper layout, put the given UPOS tags in the prompt")
+    no_positions: bool = _setting(False, "in the paper layout, leave positions out of the prompt")
+    plain_relations: bool = _setting(False, "in the paper layout, spell relations as plain text")
+    loss: str = _setting(
+        "free", "in the paper layout, on the free tokens or on all", choices=("free", "full")
+    )
     skip_illegal: bool = _setting(False, "leave out sentences that break the structure")
-    epochs: float | None = _setting(None, "stop after this many (default: 10 to 40)", above=0)
+    epochs: float | None = _setting(
+        None, "stop after this many (default: 10 to 40, or 3 to adapt)", above=0
+    )
     minutes: float | None = _setting(None, "stop after this much training time", above=0)
     seed: int = _setting(0, "for all that is random", above=-1, below=2**31)
     learning_rate: float | None = _setting(
         None, "peak rate of the top pretrained block (default: by the base)", above=0
     )
     layer_decay: float = _setting(0.85, "each lower block's rate is this times the next", above=0)
+    weight_decay: float = _setting(0.01, "AdamW's", above=-1e-9)
     dropout: float = _setting(0.1, "on the residual branches", above=-1e-9, below=1)
     piece_dropout: float = _setting(0.04, "share of input pieces hidden", above=-1e-9, below=1)
     batch_pieces: int = _setting(800, "padded pieces in a batch", above=0)
@@ -43,7 +62,11 @@ class Settings:
         choices=("bf16", "fp32"),
     )
     evaluations: int = _setting(5, "how many times to score the dev set", above=0)
-    tokenizer_epochs: int = _setting(12, "for the raw-text tokenizer; 0 uses plain rules", above=-1)
+    tokenizer_epochs: int | None = _setting(
+        None,
+        "for the raw-text tokenizer; 0 uses plain rules (default: 12, or keep --start-from's)",
+        above=-1,
+    )
     tokenizer_width: int = _setting(24, "64 is more exact and slower", choices=(16, 24, 64))
     weight_bits: int = _setting(32, "how the weights are stored", choices=(8, 32))
 

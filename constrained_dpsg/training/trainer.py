@@ -1,23 +1,20 @@
 """Training a parser on a treebank, from the files to the saved folder."""
 
-import hashlib
-import json
 import logging
 import math
 import shutil
-import warnings
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from constrained_dpsg.errors import DpsgWarning, InputError, ModelError
+from constrained_dpsg.errors import InputError
 from constrained_dpsg.formats import tables
 from constrained_dpsg.formats.files import PathLike, replacing
 from constrained_dpsg.models import storage
-from constrained_dpsg.models.generator import Generator
+from constrained_dpsg.models.folder import SEGMENTER, require_vacant
+from constrained_dpsg.models.generator import Example, Generator
 from constrained_dpsg.models.prediction import GREEDY, Predictor
 from constrained_dpsg.models.segmenter import Segmenter
 from constrained_dpsg.models.spec import GRAPH, ModelSpec
@@ -25,15 +22,17 @@ from constrained_dpsg.sentence import Sentence
 from constrained_dpsg.training import data
 from constrained_dpsg.training.calibration import calibrate
 from constrained_dpsg.training.card import model_card
-from constrained_dpsg.training.loop import Loop, Progress
+from constrained_dpsg.training.checkpoint import is_unfinished, open_checkpoint
+from constrained_dpsg.training.loop import Loop, Progress, Task
 from constrained_dpsg.training.metrics import Score, evaluate
+from constrained_dpsg.training.origin import Origin
 from constrained_dpsg.training.segmenter import learn_lexicon, train_segmenter
 from constrained_dpsg.training.settings import Settings
 
 logger = logging.getLogger("constrained_dpsg")
-CHECKPOINT = "checkpoint"
-_MOST_UNKNOWN = 0.05  # of the words, before the base is called a poor fit
 _DEV_CHUNK = 1000  # sentences
+_FRESH_RATE = 1e-3  # for the weights that start untrained
+_TOKENIZER_EPOCHS = 12
 
 
 def train(
@@ -53,38 +52,35 @@ def train(
     kill, the same call carries on from the last checkpoint.
     """
     chosen, folder = Settings.load(config, **settings), Path(output)
-    if not overwrite and not (folder / CHECKPOINT / "run.json").exists():
-        storage.require_vacant(folder, "choose another folder or use --overwrite")
+    if not overwrite and not is_unfinished(folder):
+        require_vacant(folder, "choose another folder or use --overwrite")
     sentences = list(tables.read(train, format, charset))
     dev_set = list(tables.read(dev, format, charset)) if dev else []
     if dev and not dev_set:
         raise InputError(f"{dev}: the dev file has no sentences")
-    fingerprint = _fingerprint(chosen, [*sentences, *dev_set])
+    everything = [*sentences, *dev_set]
     file_format = tables.chosen_format(train, format)
     structures = data.layer_structures(sentences, file_format, chosen)
-    kind = storage.generator_class(chosen.layout)
-    if len(structures) > kind.reads_layers:
-        raise InputError(f"the {chosen.layout} layout learns one layer; choose tree or graph")
-    if chosen.gold_tags and kind.decides_tags:
-        raise InputError(
-            f"the {chosen.layout} layout decides tags; --gold-tags is for --layout paper"
-        )
-    sentences = data.legal_sentences(sentences, structures, kind.max_words, chosen.skip_illegal)
+    origin = Origin(chosen, structures)
+    kind = origin.kind
+    sentences = data.legal_sentences(
+        sentences, structures, kind.max_words, chosen.skip_illegal, whole=not origin.is_steerable
+    )
     if not dev_set:
         sentences, dev_set = data.hold_out(sentences, chosen.seed)
     is_held_out = dev_set is not sentences
     dev_set = dev_set[:: math.ceil(sum(map(len, dev_set)) / kind.dev_words)]
     for sentence in dev_set:
         sentence.require_parsable(kind.max_words)
-    rules = data.choose_rules(sentences, structures, chosen.rules)
-    layers = data.learn_layers(sentences, structures, rules, kind.decides_tags)
-    data.warn_of_unseen_labels(dev_set, layers)
-    spec = ModelSpec(
-        chosen.layout, chosen.base, layers, file_format, weight_bits=chosen.weight_bits
+    rules = data.choose_rules(sentences, structures, chosen.rules) if origin.is_steerable else None
+    layers = origin.with_known_labels(
+        data.learn_layers(sentences, structures, rules, kind.decides_tags)
     )
-    if chosen.gold_tags:
-        spec.prompt_tags = sorted({word.upos for s in sentences for word in s.words if word.upos})
-    generator = _from_base(kind, spec, chosen.seed, sentences)
+    data.warn_of_unseen_labels(dev_set, layers)
+    generator = origin.generator(layers, file_format, sentences)
+    spec = generator.spec
+    for sentence in (*sentences, *dev_set):
+        generator.require_readable(sentence)
     examples = [data.example(sentence, generator, rules) for sentence in sentences]
     logger.info(
         "%d training and %d dev sentences; structure: %s; rules: %s",
@@ -92,8 +88,11 @@ def train(
         (chosen.rules or "ud") if rules else "none",
     )
 
-    checkpoint = _open_checkpoint(folder, fingerprint, overwrite)
-    segmenter = _segmenter(checkpoint / storage.SEGMENTER, sentences, dev_set, chosen)
+    checkpoint = open_checkpoint(folder, chosen, (s.to_conllu() for s in everything), overwrite)
+    if origin.parser and chosen.tokenizer_epochs is None:
+        segmenter = origin.parser.segmenter
+    else:
+        segmenter = _segmenter(checkpoint / SEGMENTER, sentences, dev_set, chosen)
     model = storage.Model(generator, segmenter, rules)
 
     def keep_if_best(progress: Progress, loss: float) -> None:
@@ -108,7 +107,7 @@ def train(
             ", the best so far" * is_best,
         )
 
-    loop = Loop(generator, examples, chosen, checkpoint / "state.pt")
+    loop = Loop(_task(generator, examples, chosen), chosen, checkpoint / "state.pt")
     if loop.progress.step:
         logger.info("resuming at step %d", loop.progress.step)
     loop.run(keep_if_best)
@@ -127,57 +126,23 @@ def train(
     return scores
 
 
-def _from_base(
-    kind: type[Generator], spec: ModelSpec, seed: int, sentences: Sequence[Sentence]
-) -> Generator:
-    torch.manual_seed(seed)
-    try:
-        with storage.quiet_transformers():
-            generator = kind.from_base(spec)
-    except (OSError, ValueError) as error:
-        reason = str(error).strip().partition("\n")[0]
-        raise ModelError(f"cannot use {spec.base!r} as a base: {reason}") from error
-    unknown = generator.splitter.unknown_share(w.form for s in sentences for w in s.words)
-    if unknown > _MOST_UNKNOWN:
-        better = "google/mt5-small" if spec.layout == "paper" else "FacebookAI/xlm-roberta-base"
-        message = (
-            f"{spec.base} cannot read {unknown:.0%} of the training words; try --base {better}"
+def _task(generator: Generator, examples: Sequence[Example], settings: Settings) -> Task:
+    *blocks, fresh = generator.prepare_for_training(settings.dropout)
+    rates = {
+        parameter: (settings.learning_rate or generator.usual_rate(parameter))
+        * settings.layer_decay ** (len(blocks) - level)
+        for level, block in enumerate(blocks, 1)
+        for parameter in block
+    }
+
+    def loss(batch: list[int]) -> tuple[torch.Tensor, int]:
+        chosen = [examples[index] for index in batch]
+        return generator.loss(chosen, settings.piece_dropout), sum(
+            len(each.sentence) for each in chosen
         )
-        warnings.warn(message, DpsgWarning, 3)
-    return generator
 
-
-def _fingerprint(settings: Settings, sentences: Sequence[Sentence]) -> dict[str, Any]:
-    digest = hashlib.sha256()
-    for sentence in sentences:
-        digest.update(sentence.to_conllu().encode())
-    return {**asdict(settings), "data": digest.hexdigest()}
-
-
-def _open_checkpoint(folder: Path, fingerprint: dict[str, Any], overwrite: bool) -> Path:
-    """The folder for checkpoints, kept if it is this very run's."""
-    checkpoint = folder / CHECKPOINT
-    run = checkpoint / "run.json"
-    if run.exists():
-        earlier = json.loads(run.read_text("utf-8"))
-        changed = [name for name, value in fingerprint.items() if earlier.get(name) != value]
-        if not changed:
-            return checkpoint
-        if not overwrite:
-            raise ModelError(
-                f"{folder} holds an unfinished run that differs in {', '.join(changed)}; "
-                "repeat its command to resume it, or use --overwrite"
-            )
-        shutil.rmtree(checkpoint)
-    if checkpoint.is_dir() and any(checkpoint.iterdir()):
-        raise ModelError(f"{checkpoint} is in the way and is not this program's; move it")
-    try:
-        checkpoint.mkdir(parents=True, exist_ok=True)
-        with replacing(run) as path:
-            path.write_text(json.dumps(fingerprint), "utf-8")
-    except OSError as error:
-        raise ModelError(f"cannot write to {folder}: {error.strerror}") from error
-    return checkpoint
+    sizes = [generator.size(example.sentence) for example in examples]
+    return Task(generator.network, rates | dict.fromkeys(fresh, _FRESH_RATE), sizes, loss)
 
 
 def _segmenter(
@@ -185,7 +150,8 @@ def _segmenter(
 ) -> Segmenter:
     if saved.exists():
         return Segmenter(saved.read_bytes(), learn_lexicon(train))
-    if model := train_segmenter(train, dev, settings.tokenizer_epochs, settings.tokenizer_width):
+    epochs = _TOKENIZER_EPOCHS if settings.tokenizer_epochs is None else settings.tokenizer_epochs
+    if model := train_segmenter(train, dev, epochs, settings.tokenizer_width):
         with replacing(saved) as path:
             path.write_bytes(model)
     return Segmenter(model, learn_lexicon(train))

@@ -6,7 +6,6 @@ import pytest
 from constrained_dpsg.decoding.search import Search, search
 from constrained_dpsg.encodings.decisions import Inventory
 from constrained_dpsg.encodings.dpsg import Dpsg, DpsgMachine
-from constrained_dpsg.encodings.speller import Speller, TokenTable, spell_units
 from constrained_dpsg.structures import STRUCTURES, structure_named
 from tests.support import ONE_LABEL, TWO_LABELS, RandomScorer, arcs_of, every_output, legal_graphs
 
@@ -60,35 +59,6 @@ def test_every_word_gets_every_tag_in_a_batch_of_mixed_lengths():
     inventory = Inventory(["root"], ["a"], ["N", "V"])
     outputs = every_output(machine_for("tree", [0, 3, 1], inventory, False))
     assert len({tuple(output.units) for output in outputs}) == len(outputs) == 1 + 9 * 8 + 2
-
-
-# Position 1 is a prefix of position 3, and the words are equal to or prefixes of their neighbours.
-TABLE = TokenTable(20, [10, 11, 12], 2, (3, 4), 1, {1: (5,), 2: (6,), 3: (5, 6), 4: (7,)}.get)
-
-
-@pytest.mark.parametrize("words", [[(8,), (8,), (8,)], [(8, 9), (8,), (8, 5)], [(5,), (4,), (9,)]])
-@pytest.mark.parametrize("structure", STRUCTURES)
-def test_the_speller_writes_each_graph_once(structure, words):
-    inventory = TWO_LABELS if structure in TREES else ONE_LABEL
-    decisions = machine_for(structure, [3], inventory, structure in GRAPHS, label_first=True)
-    speller = Speller(decisions, TABLE, [words])
-    assert_writes_exactly(speller, legal_graphs(structure, 3, inventory), inventory)
-
-
-@pytest.mark.parametrize("stops", [False, True])
-def test_the_speller_accepts_the_tokens_that_training_targets(stops):
-    words = [(8, 9), (8,), (8,)]
-    for graph in list(legal_graphs("dag" if stops else "tree", 3, ONE_LABEL))[:60]:
-        decisions = machine_for("dag" if stops else "tree", [3], ONE_LABEL, stops, label_first=True)
-        arcs = [(head, word, ONE_LABEL.label_index[label]) for head, word, label in graph]
-        units = decisions.encoding.units(3, arcs)
-        speller = Speller(decisions, TABLE, [words])
-        for spelling in spell_units(decisions.encoding, TABLE, words, units):
-            for token in spelling.chosen + spelling.forced:
-                assert speller.allowed()[0, token]
-                speller.advance(np.array([token]))
-        assert speller.done[0]
-        assert speller.written(0).units == units
 
 
 @pytest.mark.parametrize("special", [np.nan, np.inf, -np.inf])

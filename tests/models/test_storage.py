@@ -9,10 +9,11 @@ from safetensors.numpy import load_file
 from benchmarks.tiny_t5 import tiny_t5
 from constrained_dpsg import ConstrainedParser, ModelError
 from constrained_dpsg.encodings.decisions import Inventory
+from constrained_dpsg.models.folder import BUNDLED
 from constrained_dpsg.models.paper import PaperGenerator
 from constrained_dpsg.models.segmenter import Segmenter
 from constrained_dpsg.models.spec import TREE, Layer, ModelSpec
-from constrained_dpsg.models.storage import BUNDLED, Model
+from constrained_dpsg.models.storage import Model
 
 TEXT = "The heron didn't watch the pond."
 

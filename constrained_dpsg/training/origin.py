@@ -1,0 +1,97 @@
+"""Where a run's first weights come from: a pretrained checkpoint, or a trained parser."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+
+import torch
+
+from constrained_dpsg.encodings.decisions import Inventory
+from constrained_dpsg.encodings.serializations import serialization_named
+from constrained_dpsg.errors import DpsgWarning, InputError
+from constrained_dpsg.models import storage
+from constrained_dpsg.models.generator import Generator
+from constrained_dpsg.models.spec import GRAPH, Layer, ModelSpec
+from constrained_dpsg.sentence import Sentence
+from constrained_dpsg.training.settings import Settings
+
+_MOST_UNKNOWN = 0.05  # of the words, before the base is called a poor fit
+_SAME_SCHEME = 0.5  # the share of the data's labels that a parser must know, to keep its own too
+_PAPER_ONLY = ("gold_tags", "encoding", "no_positions", "plain_relations", "loss")
+
+
+class Origin:
+    """Refuses settings that do not go together, before any work is done."""
+
+    def __init__(self, settings: Settings, structures: dict[str, str]) -> None:
+        self.settings, defaults = settings, Settings()
+        self.parser = storage.Model.load(settings.start_from) if settings.start_from else None
+        self.layout, self.base = settings.layout or "compact", settings.base
+        if self.parser:
+            old = self.parser.generator.spec
+            if settings.layout not in (None, old.layout) or self.base != defaults.base:
+                raise InputError("--start-from sets the base and the layout; leave those out")
+            self.layout, self.base = old.layout, old.base
+        self.kind = storage.generator_class(self.layout)
+        if len(structures) > self.kind.reads_layers:
+            raise InputError(f"the {self.layout} layout learns one layer; choose tree or graph")
+        for name in () if self.layout == "paper" else _PAPER_ONLY:
+            if getattr(settings, name) != getattr(defaults, name):
+                raise InputError(f"--{name.replace('_', '-')} is for --layout paper")
+        self.is_steerable = settings.encoding == "dpsg"
+        serialization = serialization_named(settings.encoding)
+        for layer, structure in structures.items():
+            serialization.encoding(Inventory((), ()), layer == GRAPH).require_structure(structure)
+        if not self.is_steerable and settings.rules not in (None, "none"):
+            raise InputError(f"rules steer the dpsg encoding only, not {settings.encoding}")
+
+    def with_known_labels(self, layers: Sequence[Layer]) -> list[Layer]:
+        """More data in a parser's own scheme adds to its labels; another scheme replaces them."""
+        old_layers = self.parser.generator.spec.layers if self.parser else []
+        known = {layer.name: layer.inventory for layer in old_layers}
+        merged = []
+        for index, layer in enumerate(layers):
+            new, old = layer.inventory, known.get(layer.name)
+            if old and len({*new.labels} & {*old.labels}) > _SAME_SCHEME * len(new.labels):
+                new = Inventory(
+                    sorted({*new.root_labels, *old.root_labels}),
+                    sorted({*new.word_labels, *old.word_labels}),
+                    [] if index else sorted({*new.tags, *old.tags}),
+                )
+            merged.append(replace(layer, inventory=new))
+        return merged
+
+    def generator(
+        self, layers: list[Layer], file_format: str, sentences: Sequence[Sentence]
+    ) -> Generator:
+        settings = self.settings
+        spec = ModelSpec(
+            self.layout,
+            self.base,
+            layers,
+            file_format,
+            weight_bits=settings.weight_bits,
+            serialization=settings.encoding,
+            prompt_positions=not settings.no_positions,
+            plain_relations=settings.plain_relations,
+            full_loss=settings.loss == "full",
+        )
+        if settings.gold_tags:
+            tags = (spec.given_tag(word) for sentence in sentences for word in sentence.words)
+            spec.prompt_tags = sorted(set(filter(None, tags)))
+            if not spec.prompt_tags:
+                raise InputError("--gold-tags needs UPOS tags, and the training data has none")
+        torch.manual_seed(settings.seed)
+        with storage.loading_base(spec.base):
+            if self.parser:
+                generator = self.parser.generator.successor(spec)
+            else:
+                generator = self.kind.from_base(spec)
+        unknown = generator.splitter.unknown_share(w.form for s in sentences for w in s.words)
+        if unknown > _MOST_UNKNOWN:
+            better = "google/mt5-small" if spec.layout == "paper" else "FacebookAI/xlm-roberta-base"
+            message = (
+                f"{spec.base} cannot read {unknown:.0%} of the training words; try --base {better}"
+            )
+            warnings.warn(message, DpsgWarning, 3)
+        return generator
