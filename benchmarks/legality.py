@@ -38,8 +38,8 @@ from constrained_dpsg.decoding.search import Found, Search, search
 from constrained_dpsg.encodings.decisions import Inventory
 from constrained_dpsg.encodings.dpsg import Dpsg
 from constrained_dpsg.encodings.dpsg_text import deserialize
+from constrained_dpsg.models.batching import like_sized_batches
 from constrained_dpsg.models.folder import PIECES
-from constrained_dpsg.models.prediction import like_sized_batches
 from constrained_dpsg.steering.machine import Grammar
 from constrained_dpsg.structures import STRUCTURES
 

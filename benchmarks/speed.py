@@ -22,7 +22,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from constrained_dpsg import ConstrainedParser, Constraints, Sentence, read
 from constrained_dpsg.formats.text import running_text
-from constrained_dpsg.models.prediction import like_sized_batches
+from constrained_dpsg.models.batching import like_sized_batches
 
 
 def bare_encoder(parser: ConstrainedParser, sentences: Sequence[Sentence]) -> Callable[[], None]:

@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from constrained_dpsg.encodings.codecs import codec
 from constrained_dpsg.encodings.formation import formation_grammar
 from constrained_dpsg.errors import (
     DpsgError,
@@ -39,6 +40,7 @@ __all__ = [
     "Unsatisfiable",
     "Word",
     "adapt",
+    "codec",
     "evaluate",
     "formation_grammar",
     "read",

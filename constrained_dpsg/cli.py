@@ -9,7 +9,7 @@ from argparse import ArgumentParser
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from constrained_dpsg.commands import adapt, check, evaluate, grammar, parse, train
+from constrained_dpsg.commands import adapt, check, decode, encode, evaluate, grammar, parse, train
 from constrained_dpsg.errors import DpsgError
 
 COMMANDS = {
@@ -18,6 +18,8 @@ COMMANDS = {
     "adapt": adapt,
     "evaluate": evaluate,
     "check": check,
+    "encode": encode,
+    "decode": decode,
     "grammar": grammar,
 }
 

@@ -1,8 +1,8 @@
-"""The paper's experiments run from end to end, on a tiny base."""
+"""The two papers' experiments run from end to end, on a tiny base."""
 
 import pytest
 
-from benchmarks import paper
+from benchmarks import encodings, paper
 from constrained_dpsg import InputError
 from tests.support import SAMPLE
 
@@ -22,3 +22,15 @@ def test_the_papers_experiments(base_of, tmp_path, capsys):
     assert "from a tree parser" in (tmp_path / "few-shot.svg").read_text("utf-8")
     with pytest.raises(InputError, match="other data or settings"):
         run("main", minutes=0.002)
+
+
+@pytest.mark.filterwarnings("ignore:.*do not fit")
+def test_the_posters_experiments(tiny_base, tmp_path, capsys):
+    encodings.main(["coverage", str(SAMPLE)])
+    assert "| 6k-bit, k = 4 | 100.00 | 100.00 |" in capsys.readouterr().out
+    corpus = ["--train", SAMPLE, "--test", SAMPLE, "--work", tmp_path, "--base", tiny_base]
+    encodings.main(["parsers", *map(str, corpus), "--minutes", "0.001", "--only", "relative"])
+    repaired, constrained = (row.split(" | ") for row in capsys.readouterr().out.splitlines()[2:4])
+    assert repaired[5] != "100.00"
+    assert constrained[5:7] == ["100.00", "100.00"]
+    assert "relative" in (tmp_path / "encodings.svg").read_text("utf-8")

@@ -1,11 +1,15 @@
 """Options that several subcommands share."""
 
+import os
+import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 from tqdm import tqdm
 
+from constrained_dpsg.errors import InputError
+from constrained_dpsg.formats.files import STANDARD_STREAM, source_name
 from constrained_dpsg.parser import ConstrainedParser
 from constrained_dpsg.structures import STRUCTURES
 
@@ -20,6 +24,23 @@ def add_input_options(parser: ArgumentParser, formats: Iterable[str], default: s
         help=f"the input's format (default: by the file's name, else {default})",
     )
     parser.add_argument("--charset", default="utf-8", help="the input's encoding (default: utf-8)")
+
+
+def add_output_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("-o", "--output", default=STANDARD_STREAM, metavar="OUT", help="default: standard output")
+    add("--overwrite", action="store_true", help="let OUT be one of the input files")
+
+
+def require_other_output(path: str, args: Namespace) -> None:
+    """An input may hold someone's annotation."""
+    try:
+        status = os.fstat(sys.stdin.fileno()) if path == STANDARD_STREAM else os.stat(path)
+    except OSError as error:
+        raise InputError(f"{source_name(path)}: {error.strerror}") from error
+    is_output = os.path.isfile(args.output) and os.path.samestat(status, os.stat(args.output))
+    if is_output and not args.overwrite:
+        raise InputError(f"{args.output} is also the input; use --overwrite to replace it")
 
 
 def add_legality_options(parser: ArgumentParser) -> None:

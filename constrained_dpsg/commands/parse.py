@@ -1,7 +1,5 @@
 """Parse text or a treebank."""
 
-import os
-import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from itertools import count
@@ -28,7 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         default=[STANDARD_STREAM],
         help="default: standard input",
     )
-    add("-o", "--output", default=STANDARD_STREAM, metavar="OUT", help="default: standard output")
+    options.add_output_options(parser)
     options.add_input_options(parser, ["text", "lines", "words", *tables.FORMATS], "running text")
     add("--to", choices=[*tables.FORMATS, "dpsg"], help="default: by OUT's name, else conllu")
     options.add_model_options(parser)
@@ -36,7 +34,6 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--retag", action="store_true", help="replace the input's UPOS tags")
     add("--nbest", type=int, metavar="K", help="write up to K parses of each sentence")
     add("--confidence", action="store_true", help="write each arc's confidence to MISC")
-    add("--overwrite", action="store_true", help="let OUT be one of the input files")
 
 
 def run(args: Namespace) -> int:
@@ -86,13 +83,7 @@ def _one_layer(sentence: Sentence, layer: str) -> Sentence:
 
 def _check_input(path: str, args: Namespace) -> None:
     """Refuse early what would fail, or do harm, only after the model has loaded."""
-    try:
-        status = os.fstat(sys.stdin.fileno()) if path == STANDARD_STREAM else os.stat(path)
-    except OSError as error:
-        raise InputError(f"{source_name(path)}: {error.strerror}") from error
-    is_output = os.path.isfile(args.output) and os.path.samestat(status, os.stat(args.output))
-    if is_output and not args.overwrite:
-        raise InputError(f"{args.output} is also the input; use --overwrite to replace it")
+    options.require_other_output(path, args)
     if args.keep and (args.format or tables.format_of(path)) not in tables.FORMATS:
         raise InputError(f"{source_name(path)}: --keep needs annotated input; try --from conllu")
 

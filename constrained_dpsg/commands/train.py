@@ -34,7 +34,8 @@ def add_settings(parser: ArgumentParser, names: Collection[str]) -> None:
             details = {"type": kind, "choices": setting.metadata.get("choices")}
             text += f" (default: {setting.default})" * (setting.default is not None)
         option = "--" + setting.name.replace("_", "-")
-        parser.add_argument(option, default=SUPPRESS, help=text, **details)
+        short = ["-k"] * (setting.name == "planes")
+        parser.add_argument(*short, option, default=SUPPRESS, help=text, **details)
 
 
 @contextmanager

@@ -78,6 +78,9 @@ class DecisionMachine(Machine):
     def legal(self) -> Bools:
         """`allowed`, whatever the scripts say."""
 
+    def take_hints(self, hints: Sequence[Sequence[Unit]]) -> None:
+        """Likely parses, legal or not, for a machine that looks ahead."""
+
     def scripted(self) -> tuple[Bools, Ints]:
         """The rows whose next choice a script names, and its place there."""
         return ~self.done, self.time

@@ -5,84 +5,50 @@ from typing import Any, Self
 
 import numpy as np
 import torch
-from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
+from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
-from transformers import AutoModelForTextEncoding, AutoTokenizer
 
 from constrained_dpsg.arrays import Floats, Ints
 from constrained_dpsg.encodings.decisions import STOP, UNKNOWN
 from constrained_dpsg.encodings.dpsg import HEAD, LABEL, TAG, Dpsg, DpsgMachine
-from constrained_dpsg.encodings.pieces import PieceSplitter
 from constrained_dpsg.models.compact_network import CompactNetwork
 from constrained_dpsg.models.generator import (
     Example,
-    Generator,
-    blocks_of,
-    nearest_label,
-    residual_dropout_only,
 )
 from constrained_dpsg.models.spec import ModelSpec
 from constrained_dpsg.models.unit_decoder import Cache, Memory, Steps, UnitDecoder
-from constrained_dpsg.models.word_encoder import encoder_inputs
+from constrained_dpsg.models.word_encoder import WordEncoder
+from constrained_dpsg.models.word_model import WordModel, copy_weights, row_sources, summed_loss
 from constrained_dpsg.sentence import Sentence
 
-_WIDTH = 384
-_WINDOW = 512
 _TAG_WEIGHT = 0.5
-_DECODER_DROPOUT_FACTOR = 1.5
 
 
-class CompactGenerator(Generator):
+class CompactGenerator(WordModel):
     network: CompactNetwork
 
     @classmethod
-    def from_base(cls, spec: ModelSpec) -> Self:
-        tokenizer: Any = AutoTokenizer.from_pretrained(spec.base)
-        pretrained = AutoModelForTextEncoding.from_pretrained(spec.base, dtype=torch.float32)
-        config = pretrained.config
-        reach = getattr(config, "max_position_embeddings", None) or 0
-        masks = (tokenizer.mask_token_id, tokenizer.get_vocab().get("<extra_id_0>"))
-        spec.unknown_id = tokenizer.unk_token_id
-        spec.network = {
-            "encoder": {**config.to_diff_dict(), "model_type": config.model_type},
-            "width": min(_WIDTH, config.hidden_size),
-            "window": min(_WINDOW, reach - 2) if reach > 0 else _WINDOW,  # RoBERTa skips two
-            "mask_id": next((mask for mask in masks if mask is not None), spec.unknown_id or 0),
-        }
-        splitter = PieceSplitter(tokenizer.backend_tokenizer.to_str(), spec.unknown_id)
-        return cls(spec, splitter, CompactNetwork(spec.network, _encodings(spec), pretrained))
+    def new_network(cls, spec: ModelSpec, encoder: WordEncoder) -> CompactNetwork:
+        return CompactNetwork(encoder, [spec.encoding(layer) for layer in range(len(spec.layers))])
 
-    @classmethod
-    def from_spec(cls, spec: ModelSpec, splitter: PieceSplitter) -> Self:
-        return cls(spec, splitter, CompactNetwork(spec.network, _encodings(spec)))
+    def take_over(self, other: Self) -> None:
+        def after_none(rows: dict[int, int]) -> dict[int, int]:
+            return {0: 0} | {ours + 1: theirs + 1 for ours, theirs in rows.items()}
 
-    def successor(self, spec: ModelSpec) -> Self:
-        spec.network, spec.unknown_id = self.spec.network, self.spec.unknown_id
-        network = CompactNetwork(spec.network, _encodings(spec), self.network.encoder.pretrained)
-        network.encoder = self.network.encoder
-        trees = self.spec.layers[0].inventory.labels, spec.layers[0].inventory.labels
-        for index, layer in enumerate(spec.layers):
-            source = min(index, len(self.spec.layers) - 1)
-            old, new = self.spec.layers[source].inventory, layer.inventory
-            network.decoder_of(index).take_over(
-                self.network.decoder_of(source),
-                labels=_sources(old.labels, new.labels),
-                tags=_sources(old.tags, new.tags),
-                tree_labels=_sources(*trees),
+        trees = row_sources(*(each.spec.layers[0].inventory.labels for each in (other, self)))
+        for index, layer in enumerate(self.spec.layers):
+            source = min(index, len(other.spec.layers) - 1)
+            old, new = other.spec.layers[source].inventory, layer.inventory
+            labels = row_sources(old.labels, new.labels)
+            by_row = {"label_out": labels, "tag_out": row_sources(old.tags, new.tags)}
+            by_row |= dict.fromkeys(["previous_label", "tag_label"], after_none(labels))
+            by_row |= dict.fromkeys(
+                ["tree_reader.label", "tree_reader.child_gate"], after_none(trees)
             )
-        return type(self)(spec, self.splitter, network)
+            copy_weights(other.network.decoder_of(source), self.network.decoder_of(index), by_row)
 
     def encoding(self, layer: int) -> Dpsg:
         return self.network.encodings[layer]
-
-    def size(self, sentence: Sentence) -> int:
-        return 1 + sum(len(self.splitter.word(word.form)) for word in sentence.words)
-
-    def _inputs(self, sentences: Sequence[Sentence]) -> dict[str, Tensor]:
-        forms = [sentence.forms for sentence in sentences]
-        inputs = encoder_inputs(forms, self.splitter, self.spec.network["window"])
-        return {name: tensor.to(self.device) for name, tensor in inputs.items()}
 
     def _context(self, layer: int, sentences: Sequence[Sentence]) -> dict[str, Tensor]:
         """The sentences' lengths and, for a graph beside a tree, their trees."""
@@ -97,11 +63,6 @@ class CompactGenerator(Generator):
         return context
 
     @torch.inference_mode()
-    def encode(self, sentences: Sequence[Sentence]) -> list[Tensor]:
-        states = self.network.encoder(**self._inputs(sentences)).last_hidden_state
-        return [row[: len(s) + 1] for row, s in zip(states, sentences, strict=True)]
-
-    @torch.inference_mode()
     def scorer(
         self, layer: int, states: Sequence[Tensor], sentences: Sequence[Sentence]
     ) -> "CompactScorer":
@@ -114,14 +75,7 @@ class CompactGenerator(Generator):
 
     def loss(self, examples: Sequence[Example], piece_dropout: float) -> Tensor:
         sentences = [example.sentence for example in examples]
-        inputs = self._inputs(sentences)
-        ids = inputs["input_ids"]
-        frame = torch.tensor([*self.splitter.opening, *self.splitter.closing]).to(ids)
-        hidden = (torch.rand(ids.shape, device=self.device) < piece_dropout) & ~torch.isin(
-            ids, frame
-        )
-        inputs["input_ids"] = ids.masked_fill(hidden, self.spec.network["mask_id"])
-        words = self.network.encoder(**inputs).last_hidden_state
+        words = self.encode_for_training(sentences, piece_dropout)
         loss = torch.zeros((), device=self.device)
         for layer, encoding in enumerate(self.network.encodings):
             memory = self.network.decoder_of(layer).remember(
@@ -132,43 +86,11 @@ class CompactGenerator(Generator):
             )
             first = 0 if encoding.stops else 1
             heads = (forced.head - first).clamp(min=UNKNOWN)
-            loss = loss + _summed_loss(forced.head_logits[..., first:], heads)
-            loss = loss + _summed_loss(forced.label_logits, forced.label)
+            loss = loss + summed_loss(forced.head_logits[..., first:], heads)
+            loss = loss + summed_loss(forced.label_logits, forced.label)
             if forced.tag_logits is not None:
-                loss = loss + _TAG_WEIGHT * _summed_loss(forced.tag_logits, forced.tag)
+                loss = loss + _TAG_WEIGHT * summed_loss(forced.tag_logits, forced.tag)
         return loss
-
-    def prepare_for_training(self, dropout: float) -> list[list[nn.Parameter]]:
-        pretrained = self.network.encoder.pretrained
-        residual_dropout_only(pretrained, dropout)
-        residual_dropout_only(self.network.decoders, dropout * _DECODER_DROPOUT_FACTOR)
-        pretrained.requires_grad_(False)  # the embeddings stay frozen
-        blocks = [list(block.requires_grad_().parameters()) for block in blocks_of(pretrained)]
-        own = {*self.network.parameters()} - {*pretrained.parameters()}
-        return [*blocks, [parameter for parameter in self.network.parameters() if parameter in own]]
-
-    def usual_rate(self, parameter: nn.Parameter) -> float:
-        """T5's weights are several times as large as BERT's and its kin's, and so are its steps."""
-        config = self.spec.network["encoder"]
-        if not config["model_type"].endswith("t5"):
-            return 1.5e-4
-        return 1.5e-3 if config.get("d_model", 512) <= 512 else 7e-4
-
-
-def _sources(old: Sequence[str], new: Sequence[str]) -> dict[int, int]:
-    """For each new name's index, that of the old one that it starts from."""
-    nearest = {index: nearest_label(name, old) for index, name in enumerate(new)}
-    return {index: old.index(name) for index, name in nearest.items() if name}
-
-
-def _encodings(spec: ModelSpec) -> list[Dpsg]:
-    return [spec.encoding(layer) for layer in range(len(spec.layers))]
-
-
-def _summed_loss(logits: Tensor, targets: Tensor) -> Tensor:
-    return cross_entropy(
-        logits.flatten(0, 1), targets.flatten(), ignore_index=UNKNOWN, reduction="sum"
-    )
 
 
 class CompactScorer:

@@ -7,8 +7,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 from transformers import (
-    AutoConfig,
-    AutoModelForTextEncoding,
     GenerationMixin,
     PreTrainedConfig,
     PreTrainedModel,
@@ -43,9 +41,7 @@ class Forced(NamedTuple):
 class CompactNetwork(PreTrainedModel, GenerationMixin):
     config_class = CompactConfig
 
-    def __init__(
-        self, shape: dict[str, Any], encodings: Sequence[Dpsg], pretrained: Any = None
-    ) -> None:
+    def __init__(self, encoder: WordEncoder, encodings: Sequence[Dpsg]) -> None:
         inventories: list[Inventory] = [encoding.inventory for encoding in encodings]
         settings: dict[str, Any] = {
             "is_encoder_decoder": True,
@@ -55,17 +51,10 @@ class CompactNetwork(PreTrainedModel, GenerationMixin):
             "eos_token_id": END,
         }
         super().__init__(CompactConfig(**settings))
-        if pretrained is None:
-            pretrained = AutoModelForTextEncoding.from_config(
-                AutoConfig.for_model(**shape["encoder"])
-            )
-        if getattr(pretrained, "pooler", None) is not None:
-            pretrained.pooler = None
-        self.encodings = encodings
-        self.encoder = WordEncoder(pretrained, shape["width"])
+        self.encodings, self.encoder = encodings, encoder
         self.decoders = nn.ModuleList(
             UnitDecoder(
-                shape["width"],
+                encoder.width,
                 len(inventory.labels),
                 len(inventory.tags),
                 tree_labels=len(inventories[0].labels) if layer else 0,

@@ -1,15 +1,13 @@
 """Parsing with no constraints, as the paper does, to show what they are worth."""
 
-import copy
 import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from constrained_dpsg.decoding.search import Search
-from constrained_dpsg.decoding.unconstrained import mark_as_illegal, read_output, structural_fault
-from constrained_dpsg.encodings.dpsg_text import serialize
+from constrained_dpsg.decoding.unconstrained import read_output
 from constrained_dpsg.errors import DpsgWarning
-from constrained_dpsg.models.prediction import Job, Predictor, like_sized_batches
+from constrained_dpsg.models.prediction import Job, Predictor
 from constrained_dpsg.sentence import Sentence
 
 if TYPE_CHECKING:
@@ -22,17 +20,7 @@ def parse_freely(predictor: Predictor, jobs: Sequence[Job], beam: int) -> list[S
     """An illegal parse comes back with its `fault` and `raw` output."""
     if predictor.generator.spec.layout == "paper":
         return _as_text(predictor, [job.sentence for job in jobs], beam)
-    loose = copy.copy(predictor)  # the compact layout cannot write an ill-formed sequence
-    loose.grammars = [grammar.formation_only() for grammar in predictor.grammars]
-    parses = [found[0] for found in loose.parse(jobs, Search(beam))]
-    for parse in parses:
-        for grammar in predictor.grammars:
-            if grammar.encoding.stops and parse.empty_nodes:
-                continue  # its graph was passed through
-            arcs = parse.enhanced if grammar.encoding.stops else parse.tree
-            if not parse.fault and (fault := structural_fault(grammar, len(parse), arcs)):
-                mark_as_illegal(parse, fault, serialize(parse.forms, arcs))
-    return parses
+    return [found[0] for found in predictor.parse(jobs, Search(beam), constrained=False)]
 
 
 def _as_text(predictor: Predictor, sentences: Sequence[Sentence], beam: int) -> list[Sentence]:
@@ -41,7 +29,7 @@ def _as_text(predictor: Predictor, sentences: Sequence[Sentence], beam: int) -> 
         message = "this model was trained without --loss full, so it needs the constraints to copy"
         warnings.warn(message, DpsgWarning, 2)
     parses, filled = list(sentences), [index for index, each in enumerate(sentences) if each.words]
-    for batch in like_sized_batches([generator.size(sentences[i]) for i in filled], _BATCH / beam):
+    for batch in generator.batches([sentences[i] for i in filled], _BATCH / beam):
         indices = [filled[position] for position in batch]
         outputs = generator.write_freely([sentences[index] for index in indices], beam)
         for index, tokens in zip(indices, outputs, strict=True):

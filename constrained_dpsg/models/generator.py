@@ -7,18 +7,26 @@ from typing import Any, ClassVar, NamedTuple, Self
 import torch
 from torch import Tensor, nn
 
-from constrained_dpsg.decoding.search import Scorer
+from constrained_dpsg.decoding.search import Scorer, Search
 from constrained_dpsg.encodings.decisions import Unit
 from constrained_dpsg.encodings.encoding import DecisionMachine, Encoding
-from constrained_dpsg.encodings.machine import Machine
+from constrained_dpsg.encodings.machine import Machine, Written
 from constrained_dpsg.encodings.pieces import PieceSplitter
+from constrained_dpsg.models.batching import like_sized_batches
 from constrained_dpsg.models.spec import ModelSpec
 from constrained_dpsg.sentence import MAX_WORDS, Sentence
+
+_ACCELERATOR_FACTOR = 16
 
 
 class Example(NamedTuple):
     sentence: Sentence
     units: list[list[Unit]]  # for each layer
+
+
+class Proposal(NamedTuple):
+    written: Written
+    repairs: int  # of ill-formed labels
 
 
 class Generator(ABC):
@@ -28,13 +36,15 @@ class Generator(ABC):
     decides_tags: ClassVar[bool] = True
     reads_layers: ClassVar[int] = 2
     dev_words: ClassVar[int] = 60_000  # as many as it can parse in a minute or so, between epochs
+    # Where a mask bit, a later word would pay for an earlier one's mistake; a beam lets either pay.
+    second_look: ClassVar[Search] = Search(width=4, margin=6.0)
 
     def __init__(self, spec: ModelSpec, splitter: PieceSplitter, network: Any) -> None:
         self.spec, self.splitter, self.network = spec, splitter, network
 
     @classmethod
     @abstractmethod
-    def from_base(cls, spec: ModelSpec) -> Self:
+    def from_base(cls, spec: ModelSpec, sentences: Sequence[Sentence]) -> Self:
         """An untrained parser on the pretrained checkpoint `spec.base`. Completes `spec`."""
 
     @classmethod
@@ -61,6 +71,14 @@ class Generator(ABC):
     def scorer(self, layer: int, states: Sequence[Tensor], sentences: Sequence[Sentence]) -> Scorer:
         """For a graph beside a tree, `sentences` must hold their trees."""
 
+    def propose(self, states: Sequence[Tensor], is_tree: bool) -> list[Proposal] | None:
+        """Parses that may be illegal, from a model that can make them without a search."""
+        return None
+
+    def unlearnable(self, example: Example) -> int:
+        """How many of the example's arcs this model cannot express."""
+        return 0
+
     def spelled(self, machine: DecisionMachine, sentences: Sequence[Sentence]) -> Machine:
         """The machine over this model's own tokens."""
         return machine
@@ -86,6 +104,11 @@ class Generator(ABC):
 
     def require_readable(self, sentence: Sentence) -> None:  # noqa: B027
         """Refuse a parsable sentence that this model cannot take."""
+
+    def batches(self, sentences: Sequence[Sentence], capacity: float) -> Iterator[list[int]]:
+        """`capacity` is in padded pieces, for a CPU."""
+        factor = 1 if self.device.type == "cpu" else _ACCELERATOR_FACTOR
+        return like_sized_batches([self.size(each) for each in sentences], capacity * factor)
 
     @property
     def device(self) -> torch.device:

@@ -67,7 +67,7 @@ class PaperGenerator(Generator):
         )
 
     @classmethod
-    def from_base(cls, spec: ModelSpec) -> Self:
+    def from_base(cls, spec: ModelSpec, sentences: Sequence[Sentence]) -> Self:
         network = AutoModelForSeq2SeqLM.from_pretrained(spec.base, dtype=torch.float32)
         return cls.from_network(spec, network, AutoTokenizer.from_pretrained(spec.base))
 

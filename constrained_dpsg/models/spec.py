@@ -11,6 +11,7 @@ from constrained_dpsg.sentence import Word
 from constrained_dpsg.structures import structure_named
 
 FORMAT_VERSION = 2  # version 1 lacks the fields from `serialization` on, whose defaults suit it
+LAYOUTS = ("compact", "paper", "tagger", "biaffine")
 TREE, GRAPH = "tree", "graph"
 
 
@@ -37,6 +38,7 @@ class ModelSpec:
     serialization: str = "dpsg"
     prompt_positions: bool = True
     plain_relations: bool = False
+    planes: int | None = None
     full_loss: bool = False  # without it, a model has not learnt to write the forced tokens
 
     @property

@@ -11,9 +11,11 @@ import transformers
 from safetensors import SafetensorError
 from transformers.initialization import no_init_weights
 
+from constrained_dpsg.encodings.labels import LABELLINGS
 from constrained_dpsg.encodings.pieces import PieceSplitter
 from constrained_dpsg.errors import InputError, ModelError
 from constrained_dpsg.formats.files import PathLike, replacing
+from constrained_dpsg.models.biaffine import BiaffineParser
 from constrained_dpsg.models.compact import CompactGenerator
 from constrained_dpsg.models.folder import (
     CARD,
@@ -28,18 +30,24 @@ from constrained_dpsg.models.folder import (
 )
 from constrained_dpsg.models.generator import Generator
 from constrained_dpsg.models.segmenter import Lexicon, Segmenter
+from constrained_dpsg.models.spec import LAYOUTS
+from constrained_dpsg.models.tagger import PlaneTagger, PositionTagger
 from constrained_dpsg.models.weights import load_weights, save_weights
 from constrained_dpsg.steering.rules import Rules
 
 
-def generator_class(layout: str) -> type[Generator]:
+def generator_class(layout: str, encoding: str) -> type[Generator]:
     if layout == "compact":
         return CompactGenerator
     if layout == "paper":
         from constrained_dpsg.models.paper import PaperGenerator
 
         return PaperGenerator
-    raise InputError(f"unknown layout {layout!r}; choose compact or paper")
+    if layout == "biaffine":
+        return BiaffineParser
+    if layout == "tagger":
+        return PlaneTagger if LABELLINGS[encoding].usual_planes else PositionTagger
+    raise InputError(f"unknown layout {layout!r}; choose from {', '.join(LAYOUTS)}")
 
 
 @dataclass
@@ -56,7 +64,9 @@ class Model:
             spec, parts, lexicon = description(folder)
             splitter = PieceSplitter((folder / PIECES).read_text("utf-8"), spec.unknown_id)
             with no_init_weights():
-                generator = generator_class(spec.layout).from_spec(spec, splitter)
+                generator = generator_class(spec.layout, spec.serialization).from_spec(
+                    spec, splitter
+                )
             load_weights(generator.network, folder / WEIGHTS)
             segmenter = (folder / SEGMENTER).read_bytes() if SEGMENTER in parts else None
             model = cls(

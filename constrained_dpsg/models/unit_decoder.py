@@ -90,32 +90,6 @@ class UnitDecoder(nn.Module):
             self.tag_label = _embedding(labels + 1, width)
             self.tag_out = nn.Linear(width, tags)
 
-    @torch.no_grad()
-    def take_over(
-        self,
-        other: "UnitDecoder",
-        labels: dict[int, int],
-        tags: dict[int, int],
-        tree_labels: dict[int, int],
-    ) -> None:
-        """Copy the weights that both have. Each mapping gives our index the other's."""
-
-        def after_none(rows: dict[int, int]) -> dict[int, int]:
-            return {0: 0} | {ours + 1: theirs + 1 for ours, theirs in rows.items()}
-
-        by_row = {"label_out": labels, "tag_out": tags}
-        by_row |= dict.fromkeys(["previous_label", "tag_label"], after_none(labels))
-        by_row |= dict.fromkeys(
-            ["tree_reader.label", "tree_reader.child_gate"], after_none(tree_labels)
-        )
-        theirs = dict(other.named_parameters())
-        for name, parameter in self.named_parameters():
-            rows = by_row.get(name.rpartition(".")[0])
-            if name in theirs and rows is None:
-                parameter.copy_(theirs[name])
-            elif name in theirs and rows:
-                parameter[list(rows)] = theirs[name][list(rows.values())].to(parameter)
-
     def remember(self, words: Tensor, lengths: Tensor, tree: Tensor | None = None) -> Memory:
         """`tree` [sentences, 1 + words, 2] holds each word's head and label."""
         exists = torch.arange(words.shape[1], device=words.device) <= lengths[:, None]

@@ -16,7 +16,9 @@ class WordEncoder(nn.Module):
 
     def __init__(self, pretrained: Any, width: int) -> None:
         super().__init__()
-        self.pretrained = pretrained
+        if getattr(pretrained, "pooler", None) is not None:
+            pretrained.pooler = None
+        self.pretrained, self.width = pretrained, width
         self.project = nn.Linear(2 * pretrained.config.hidden_size, width)
         self.norm = nn.LayerNorm(width)
 

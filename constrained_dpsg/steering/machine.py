@@ -84,7 +84,7 @@ class Grammar:
         """The encoding, if rules and constraints can steer it."""
         if not isinstance(self.encoding, Dpsg):
             raise InputError(
-                f"rules and constraints steer the dpsg encoding only, not {self.encoding.name}"
+                f"rules and constraints cannot steer the {self.encoding.name} encoding"
             )
         return self.encoding
 
@@ -114,7 +114,9 @@ class Grammar:
     ) -> DecisionMachine:
         """Obeys everything. `hints` are likely parses, legal or not, which speed the look-ahead."""
         if not self.rules and not any(constraints or ()):
-            return self.plain_machine(sentences)
+            plain = self.plain_machine(sentences)
+            plain.take_hints(hints or ())
+            return plain
         machine = SteeredMachine(self.steerable(), *self._start(sentences))
         machine.prefixes = np.full(len(sentences), None, object)
         tag_masks = TagMasks(self.encoding.inventory)

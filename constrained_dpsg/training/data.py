@@ -57,7 +57,7 @@ def legal_sentences(
         try:
             sentence.require_parsable(max_words)
             _require_legal(sentence, structures)
-            for word in sentence.words if whole else ():
+            for word in sentence.words if whole and TREE in structures else ():
                 if word.head is None or not word.deprel:
                     raise InputError(
                         f"{sentence.where(word)}: this encoding needs every head and label"
@@ -156,6 +156,19 @@ def example(sentence: Sentence, generator: Generator, rules: Rules | None) -> Ex
             units = [unit._replace(head=UNKNOWN) for unit in units]
         spelled.append(units)
     return Example(sentence, spelled)
+
+
+def warn_of_lost_arcs(examples: Sequence[Example], generator: Generator) -> None:
+    lost = [generator.unlearnable(example) for example in examples]
+    if any(lost):
+        arcs = sum(unit.head not in (None, UNKNOWN) for e in examples for unit in e.units[0])
+        message = (
+            f"{sum(lost):,} of {arcs:,} training arcs ({sum(lost) / arcs:.2%}), in "
+            f"{sum(map(bool, lost)):,} sentences, do not fit this model's labels and are not learnt"
+        )
+        warnings.warn(
+            message + "; a higher -k holds more" * bool(generator.spec.planes), DpsgWarning, 2
+        )
 
 
 def warn_of_unseen_labels(dev: Iterable[Sentence], layers: Sequence[Layer]) -> None:

@@ -16,7 +16,7 @@ from tqdm import tqdm
 
 from constrained_dpsg.errors import InputError
 from constrained_dpsg.formats.files import replacing
-from constrained_dpsg.models.prediction import like_sized_batches
+from constrained_dpsg.models.batching import like_sized_batches
 from constrained_dpsg.training.settings import Settings
 
 CHECKPOINT_SECONDS = 60

@@ -6,8 +6,11 @@ from dataclasses import replace
 
 import torch
 
+from constrained_dpsg.encodings.codecs import codec
 from constrained_dpsg.encodings.decisions import Inventory
-from constrained_dpsg.encodings.serializations import serialization_named
+from constrained_dpsg.encodings.labels import LABELLINGS
+from constrained_dpsg.encodings.labels.machine import Planes
+from constrained_dpsg.encodings.serializations import SERIALIZATIONS
 from constrained_dpsg.errors import DpsgWarning, InputError
 from constrained_dpsg.models import storage
 from constrained_dpsg.models.generator import Generator
@@ -17,7 +20,7 @@ from constrained_dpsg.training.settings import Settings
 
 _MOST_UNKNOWN = 0.05  # of the words, before the base is called a poor fit
 _SAME_SCHEME = 0.5  # the share of the data's labels that a parser must know, to keep its own too
-_PAPER_ONLY = ("gold_tags", "encoding", "no_positions", "plain_relations", "loss")
+_PAPER_ONLY = ("gold_tags", "no_positions", "plain_relations", "loss")
 
 
 class Origin:
@@ -27,23 +30,40 @@ class Origin:
         self.settings, defaults = settings, Settings()
         self.parser = storage.Model.load(settings.start_from) if settings.start_from else None
         self.layout, self.base = settings.layout or "compact", settings.base
+        encoding, planes = settings.encoding, settings.planes
         if self.parser:
             old = self.parser.generator.spec
             if settings.layout not in (None, old.layout) or self.base != defaults.base:
                 raise InputError("--start-from sets the base and the layout; leave those out")
             self.layout, self.base = old.layout, old.base
-        self.kind = storage.generator_class(self.layout)
+            if old.layout == "tagger" and encoding not in (None, old.serialization):
+                raise InputError(f"this tagger's encoding is {old.serialization}, not {encoding}")
+            encoding, planes = encoding or old.serialization, planes or old.planes
+        fitting = {"paper": [*SERIALIZATIONS], "tagger": [*LABELLINGS]}.get(self.layout, ["dpsg"])
+        self.encoding = encoding or ("brackets" if self.layout == "tagger" else "dpsg")
+        if self.encoding not in fitting:
+            owner = "tagger" if self.encoding in LABELLINGS else "paper"
+            raise InputError(f"--encoding {self.encoding} is for --layout {owner}")
+        self.planes: int | None = getattr(codec(self.encoding, planes), "k", None)
+        self.kind = storage.generator_class(self.layout, self.encoding)
+        self.is_steerable = self.encoding in ("dpsg", "absolute", "relative")
+        self._require_fit(structures)
+
+    def _require_fit(self, structures: dict[str, str]) -> None:
+        settings = self.settings
         if len(structures) > self.kind.reads_layers:
             raise InputError(f"the {self.layout} layout learns one layer; choose tree or graph")
         for name in () if self.layout == "paper" else _PAPER_ONLY:
-            if getattr(settings, name) != getattr(defaults, name):
+            if getattr(settings, name) != getattr(Settings(), name):
                 raise InputError(f"--{name.replace('_', '-')} is for --layout paper")
-        self.is_steerable = settings.encoding == "dpsg"
-        serialization = serialization_named(settings.encoding)
         for layer, structure in structures.items():
-            serialization.encoding(Inventory((), ()), layer == GRAPH).require_structure(structure)
+            if self.encoding in SERIALIZATIONS:
+                encoding = SERIALIZATIONS[self.encoding].encoding(Inventory((), ()), layer == GRAPH)
+                encoding.require_structure(structure)
+            elif self.planes:
+                Planes.require_structure(structure)
         if not self.is_steerable and settings.rules not in (None, "none"):
-            raise InputError(f"rules steer the dpsg encoding only, not {settings.encoding}")
+            raise InputError(f"rules cannot steer the {self.encoding} encoding")
 
     def with_known_labels(self, layers: Sequence[Layer]) -> list[Layer]:
         """More data in a parser's own scheme adds to its labels; another scheme replaces them."""
@@ -71,7 +91,8 @@ class Origin:
             layers,
             file_format,
             weight_bits=settings.weight_bits,
-            serialization=settings.encoding,
+            serialization=self.encoding,
+            planes=self.planes,
             prompt_positions=not settings.no_positions,
             plain_relations=settings.plain_relations,
             full_loss=settings.loss == "full",
@@ -86,7 +107,7 @@ class Origin:
             if self.parser:
                 generator = self.parser.generator.successor(spec)
             else:
-                generator = self.kind.from_base(spec)
+                generator = self.kind.from_base(spec, sentences)
         unknown = generator.splitter.unknown_share(w.form for s in sentences for w in s.words)
         if unknown > _MOST_UNKNOWN:
             better = "google/mt5-small" if spec.layout == "paper" else "FacebookAI/xlm-roberta-base"

@@ -4,8 +4,10 @@ import tomllib
 from dataclasses import dataclass, field, fields
 from typing import Any, get_args
 
+from constrained_dpsg.encodings.codecs import ENCODINGS
 from constrained_dpsg.errors import InputError
 from constrained_dpsg.formats.files import PathLike, read_lines
+from constrained_dpsg.models.spec import LAYOUTS
 
 ADAPTATION_SETTINGS = (
     *("base", "epochs", "minutes", "seed", "learning_rate", "weight_decay", "dropout"),
@@ -19,13 +21,20 @@ def _setting(default: Any, help: str, **limits: Any) -> Any:
 
 @dataclass(frozen=True)
 class Settings:
-    base: str = _setting("google-t5/t5-small", "the pretrained checkpoint: a Hub id or a folder")
+    base: str = _setting(
+        "google-t5/t5-small", "the pretrained checkpoint: a Hub id, a folder or bilstm"
+    )
     start_from: str | None = _setting(None, "a trained parser to start from, instead of a base")
     layout: str | None = _setting(
-        None, "how the model writes a parse (default: compact)", choices=("compact", "paper")
+        None, "how the model writes a parse (default: compact)", choices=LAYOUTS
     )
-    encoding: str = _setting(
-        "dpsg", "in the paper layout, the serialization", choices=("dpsg", "prufer", "bracket-tree")
+    encoding: str | None = _setting(
+        None,
+        "the paper layout's strings (default: dpsg), or the tagger's labels (default: brackets)",
+        choices=ENCODINGS,
+    )
+    planes: int | None = _setting(
+        None, "k, for a tagger (default: 2 for brackets, 3 for bits)", above=0, below=100
     )
     layers: str | None = _setting(
         None,

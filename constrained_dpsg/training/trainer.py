@@ -15,7 +15,8 @@ from constrained_dpsg.formats.files import PathLike, replacing
 from constrained_dpsg.models import storage
 from constrained_dpsg.models.folder import SEGMENTER, require_vacant
 from constrained_dpsg.models.generator import Example, Generator
-from constrained_dpsg.models.prediction import GREEDY, Predictor
+from constrained_dpsg.models.passes import GREEDY
+from constrained_dpsg.models.prediction import Predictor
 from constrained_dpsg.models.segmenter import Segmenter
 from constrained_dpsg.models.spec import GRAPH, ModelSpec
 from constrained_dpsg.sentence import Sentence
@@ -82,6 +83,7 @@ def train(
     for sentence in (*sentences, *dev_set):
         generator.require_readable(sentence)
     examples = [data.example(sentence, generator, rules) for sentence in sentences]
+    data.warn_of_lost_arcs(examples, generator)
     logger.info(
         "%d training and %d dev sentences; structure: %s; rules: %s",
         *(len(sentences), len(dev_set), ", ".join(structures.values())),

@@ -148,7 +148,7 @@ def test_the_compact_layout_unconstrained(trained, en):
             {"layout": "paper", "encoding": "bracket-tree", "structure": "projective"},
             "cannot enforce",
         ),
-        ({"layout": "paper", "encoding": "prufer", "rules": "ud"}, "dpsg encoding only"),
+        ({"layout": "paper", "encoding": "prufer", "rules": "ud"}, "cannot steer"),
         ({"loss": "full"}, "--loss is for --layout paper"),
     ],
 )
@@ -158,7 +158,7 @@ def test_combinations_that_make_no_sense_are_refused(trained, settings, reason):
 
 
 def test_constraints_are_refused_and_not_ignored_by_a_tree_encoding(trained):
-    with pytest.raises(InputError, match="dpsg encoding only"):
+    with pytest.raises(InputError, match="cannot steer"):
         load(trained(layout="paper", encoding="prufer")).parse("a b", Constraints(heads={1: 2}))
 
 

@@ -1,0 +1,148 @@
+"""Decoding one layer: a cheap pass over every sentence, then a search of those that need one."""
+
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from constrained_dpsg.decoding.search import Found, Search, search
+from constrained_dpsg.decoding.unconstrained import mark_as_illegal, structural_fault
+from constrained_dpsg.encodings.dpsg_text import serialize
+from constrained_dpsg.encodings.encoding import DecisionMachine
+from constrained_dpsg.encodings.machine import Written
+from constrained_dpsg.errors import DpsgWarning
+from constrained_dpsg.sentence import Arc, Sentence
+from constrained_dpsg.steering import cells
+from constrained_dpsg.steering.breaches import sentence_breaches
+from constrained_dpsg.steering.constraints import Constraints
+from constrained_dpsg.steering.machine import Grammar
+from constrained_dpsg.steering.puzzle import LONG_SENTENCE
+
+if TYPE_CHECKING:
+    from constrained_dpsg.models.generator import Generator
+
+GREEDY = Search()
+# Constraints that cost this many nats call for a parse far from the model's first thought.
+THIRD_LOOK, _STRAINED = Search(width=16, margin=20.0), 15.0
+_DECODER_BATCH = 8000  # padded pieces, on a CPU
+
+
+class Passes:
+    """Sentences are known by their index. Each pass replaces what the last one found."""
+
+    def __init__(
+        self,
+        generator: "Generator",
+        layer: int,
+        grammar: Grammar,
+        sentences: Sequence[Sentence],
+        states: Sequence[Any],
+    ) -> None:
+        self.generator, self.layer, self.grammar = generator, layer, grammar
+        self.sentences, self.states = sentences, states
+        self.everything = range(len(sentences))
+        self.found: dict[int, Found] = {}
+        self.parses: dict[int, list[Sentence]] = {}
+        self.repairs: dict[int, int] = {}  # of a model's own proposals
+
+    def legal(self, known: Sequence[Constraints], how: Search | None) -> list[list[Sentence]]:
+        """With no `how`: one parse, from a beam only where the masks overruled the model."""
+        grammar, found, parses = self.grammar, self.found, self.parses
+
+        def steered(batch: list[int]) -> DecisionMachine:
+            hints = [found[i].parses[0].units for i in batch]
+            return grammar.machine(self._given(batch), [known[i] for i in batch], hints)
+
+        self._first(lambda: grammar, GREEDY)
+        again = [
+            i
+            for i in self.everything
+            if how not in (None, GREEDY)
+            or known[i]
+            or (how is None and found[i].overruled)
+            or (i in self.repairs and self._fault(i))
+            or (grammar.rules and sentence_breaches(grammar.rules, parses[i][0]))
+        ]
+        short = {
+            i: found[i].parses[0].log_prob for i in again if len(self.sentences[i]) <= LONG_SENTENCE
+        }
+        self._run([i for i in again if i not in short], steered, how or GREEDY)
+        self._run(short, steered, how or self.generator.second_look)
+        if how is None:
+            costs = {i: free - found[i].parses[0].log_prob for i, free in short.items() if known[i]}
+            self._run([i for i, cost in costs.items() if cost > _STRAINED], steered, THIRD_LOOK)
+        for i in again:
+            parses[i] = parses[i] if how else parses[i][:1]
+            if grammar.rules and (broken := sentence_breaches(grammar.rules, parses[i][0])):
+                message = "; ".join(map(str, broken[:3])) + "; ..." * (len(broken) > 3)
+                where = self.sentences[i].where()
+                warnings.warn(
+                    f"{where}: found no parse that obeys every rule: {message}", DpsgWarning, 2
+                )
+        return [parses[i] for i in self.everything]
+
+    def free(self, how: Search) -> list[list[Sentence]]:
+        """What the model writes with any head and label open to it, marked if that is illegal."""
+        self._first(self.grammar.formation_only, how)
+        for i, (parse, *_) in self.parses.items():
+            if not parse.fault and (fault := self._fault(i)):
+                mark_as_illegal(parse, fault, serialize(parse.forms, self._arcs(i)))
+        return [self.parses[i][:1] for i in self.everything]
+
+    def search(self, machine: DecisionMachine, batch: list[int], how: Search) -> list[Found]:
+        given = self._given(batch)
+        scorer = self.generator.scorer(self.layer, [self.states[i] for i in batch], given)
+        return search(self.generator.spelled(machine, given), scorer, how)
+
+    def _given(self, batch: Iterable[int]) -> list[Sentence]:
+        return [self.sentences[i] for i in batch]
+
+    def _batches(self, indices: Iterable[int], how: Search) -> Iterator[list[int]]:
+        chosen = list(indices)
+        for batch in self.generator.batches(self._given(chosen), _DECODER_BATCH / how.width**0.5):
+            # Longest first: rows then leave from the end.
+            yield sorted((chosen[at] for at in batch), key=lambda i: -len(self.sentences[i]))
+
+    def _first(self, grammar: Callable[[], Grammar], how: Search) -> None:
+        is_tree = not self.grammar.encoding.stops
+        for batch in self._batches(self.everything, how):
+            proposals = self.generator.propose([self.states[i] for i in batch], is_tree)
+            if proposals is None:
+                machine = grammar().plain_machine(self._given(batch))
+                self._keep(batch, self.search(machine, batch, how))
+            else:
+                self._keep(batch, [Found([written], False) for written, _ in proposals])
+                self.repairs.update(zip(batch, (each.repairs for each in proposals), strict=True))
+
+    def _run(
+        self, indices: Iterable[int], start: Callable[[list[int]], DecisionMachine], how: Search
+    ) -> None:
+        for batch in self._batches(indices, how):
+            self._keep(batch, self.search(start(batch), batch, how))
+
+    def _keep(self, batch: list[int], results: list[Found]) -> None:
+        for i, found in zip(batch, results, strict=True):
+            self.found[i] = found
+            self.parses[i] = [self._filled(self.sentences[i], each) for each in found.parses]
+
+    def _arcs(self, i: int) -> list[Arc]:
+        labels, units = self.grammar.encoding.inventory.labels, self.found[i].parses[0].units
+        return [Arc(u.head, u.word, labels[u.label]) for u in units if u.head is not None]
+
+    def _fault(self, i: int) -> str | None:
+        if repairs := self.repairs.get(i):
+            return f"ill-formed: its labels needed {repairs} repair" + "s" * (repairs > 1)
+        return structural_fault(self.grammar, len(self.sentences[i]), self._arcs(i))
+
+    def _filled(self, given: Sentence, written: Written) -> Sentence:
+        sentence, own = given.copy(), self.generator.spec.layers[self.layer]
+        is_graph = self.grammar.encoding.stops
+        cells.fill(sentence, written.units, own.inventory, is_graph, self.grammar.rules)
+        sentence.log_prob = (sentence.log_prob or 0) + written.log_prob
+        if self.layer:
+            cells.mark_graph_as_predicted(sentence)
+        else:
+            log_probs = written.arc_log_probs
+            sentence.confidence = cells.calibrated(sum(log_probs), own.sentence_calibration)
+            for word, log_prob in zip(sentence.words, log_probs, strict=True):
+                word.confidence = cells.calibrated(log_prob, own.word_calibration)
+        return sentence
