@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
@@ -30,7 +31,6 @@ from constrained_dpsg.encodings.speller import Speller, TokenMachine
 from constrained_dpsg.models.paper import PaperGenerator
 from constrained_dpsg.steering.machine import Grammar
 
-BATCH_SIZES = (16, 32, 64, 128)
 ROUNDS = 3
 
 
@@ -44,13 +44,16 @@ def batches(items: Sequence[Any], size: int) -> Iterator[Sequence[Any]]:
     return (items[start : start + size] for start in range(0, len(items), size))
 
 
-def loop_rows(parser: ConstrainedParser, sentences: Sequence[Sentence]) -> Iterator[list[object]]:
+def loop_rows(
+    parser: ConstrainedParser, sentences: Sequence[Sentence], sizes: Sequence[int]
+) -> Iterator[list[object]]:
     words = sum(map(len, sentences))
     list(parser.parse_many(sentences[-8:], beam=1))
     started = time.perf_counter()
     ours = list(parser.parse_many(sentences, beam=1))
     yield ["our loop", words / (time.perf_counter() - started), ""]
-    for size in BATCH_SIZES:
+
+    def stock(size: int, name: str = "generate") -> list[Any]:
         started, outputs = time.perf_counter(), []
         for batch in batches(sentences, size):
             processor = parser.prepare(batch)
@@ -58,7 +61,13 @@ def loop_rows(parser: ConstrainedParser, sentences: Sequence[Sentence]) -> Itera
         speed = words / (time.perf_counter() - started)
         theirs = [parse for processor, rows in outputs for parse in processor.read(rows)]
         same = sum(a.arcs == b.arcs for a, b in zip(ours, theirs, strict=True))
-        yield [f"generate, batches of {size}", speed, f"{same} of {len(ours)}"]
+        return [f"{name}, batches of {size}", speed, f"{same} of {len(ours)}"]
+
+    rows = {size: stock(size) for size in sizes}
+    yield from rows.values()
+    with torch.inference_mode():  # in which a loaded parser's linear layers use oneDNN
+        row = stock(max(rows, key=lambda size: rows[size][1]), "generate with our linear layers")
+    yield row
 
 
 class MaskCosts:
@@ -196,6 +205,9 @@ def main() -> None:
         "--every", type=int, default=1, metavar="N", help="take every Nth sentence"
     )
     options.add_argument("--only", choices=["loop", "masks"])
+    options.add_argument(
+        "--batches", type=int, nargs="+", default=[16, 32, 64], help="for generate"
+    )
     args = options.parse_args()
     parser = ConstrainedParser.from_pretrained(args.model, rules=False)
     generator = parser.model.generator
@@ -205,10 +217,14 @@ def main() -> None:
     print(f"{len(gold):,} sentences, {sum(map(len, gold)):,} words, sorted by length\n")
     if args.only != "masks":
         given = [sentence.bare(keep_tags=True) for sentence in gold]
-        print_table(["Greedy search", "Words/s", "Parses like ours"], loop_rows(parser, given))
+        print_table(
+            ["Greedy search", "Words/s", "Parses like ours"], loop_rows(parser, given, args.batches)
+        )
     if args.only != "loop":
         labels = set(generator.spec.layers[0].inventory.labels)
-        known = [s for s in gold if labels.issuperset(arc.label for arc in s.arcs)]
+        # llguidance cannot match <unk> by its text.
+        readable = (s for s in gold if not generator.splitter.unknown_share(s.forms))
+        known = [s for s in readable if labels.issuperset(arc.label for arc in s.arcs)]
         costs = MaskCosts(generator, parser.grammars[0], known)
         rows = ([name, 1000 * fastest(run) / len(known)] for name, run in costs.contenders())
         print_table(["Set-up and all masks", "ms a sentence"], rows)

@@ -36,6 +36,7 @@ class Generator(ABC):
     decides_tags: ClassVar[bool] = True
     reads_layers: ClassVar[int] = 2
     dev_words: ClassVar[int] = 60_000  # as many as it can parse in a minute or so, between epochs
+    decoder_batch: ClassVar[int] = 8000  # padded pieces, on a CPU
     # Where a mask bit, a later word would pay for an earlier one's mistake; a beam lets either pay.
     second_look: ClassVar[Search] = Search(width=4, margin=6.0)
 

@@ -47,6 +47,7 @@ class PaperGenerator(Generator):
     decides_tags = False
     reads_layers = 1
     dev_words = 4_000
+    decoder_batch = 3000
 
     def __init__(self, spec: ModelSpec, splitter: PieceSplitter, network: Any) -> None:
         super().__init__(spec, splitter, network)

@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 GREEDY = Search()
 # Constraints that cost this many nats call for a parse far from the model's first thought.
 THIRD_LOOK, _STRAINED = Search(width=16, margin=20.0), 15.0
-_DECODER_BATCH = 8000  # padded pieces, on a CPU
 
 
 class Passes:
@@ -98,7 +97,9 @@ class Passes:
 
     def _batches(self, indices: Iterable[int], how: Search) -> Iterator[list[int]]:
         chosen = list(indices)
-        for batch in self.generator.batches(self._given(chosen), _DECODER_BATCH / how.width**0.5):
+        for batch in self.generator.batches(
+            self._given(chosen), self.generator.decoder_batch / how.width**0.5
+        ):
             # Longest first: rows then leave from the end.
             yield sorted((chosen[at] for at in batch), key=lambda i: -len(self.sentences[i]))
 

@@ -29,6 +29,7 @@ from constrained_dpsg.models.folder import (
     reading,
 )
 from constrained_dpsg.models.generator import Generator
+from constrained_dpsg.models.packed_linear import pack_linear_layers
 from constrained_dpsg.models.segmenter import Lexicon, Segmenter
 from constrained_dpsg.models.spec import LAYOUTS
 from constrained_dpsg.models.tagger import PlaneTagger, PositionTagger
@@ -68,6 +69,7 @@ class Model:
                     spec, splitter
                 )
             load_weights(generator.network, folder / WEIGHTS)
+            pack_linear_layers(generator.network)
             segmenter = (folder / SEGMENTER).read_bytes() if SEGMENTER in parts else None
             model = cls(
                 generator,

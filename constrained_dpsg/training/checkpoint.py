@@ -29,6 +29,7 @@ def open_checkpoint(folder: Path, settings: Settings, data: Iterable[str], overw
     run = checkpoint / _RUN
     if run.exists():
         earlier = json.loads(run.read_text("utf-8"))
+        earlier = asdict(Settings()) | earlier  # an older release had fewer settings
         changed = [name for name, value in fingerprint.items() if earlier.get(name) != value]
         if not changed:
             return checkpoint

@@ -148,7 +148,8 @@ class Loop:
         with torch.no_grad():
             for parameter, saved in zip(self.parameters, state["parameters"], strict=True):
                 parameter.copy_(saved)
-        self.optimizer.load_state_dict(state["optimizer"])
+        moments = {"state": state["optimizer"]["state"]}  # the rates come from the settings
+        self.optimizer.load_state_dict(self.optimizer.state_dict() | moments)
         self.progress = Progress(**state["progress"])
 
 

@@ -9,6 +9,7 @@ from constrained_dpsg.errors import InputError
 from constrained_dpsg.formats.files import PathLike, read_lines
 from constrained_dpsg.models.spec import LAYOUTS
 
+_FROM_A_BASE = {"layout": "compact", "tokenizer_epochs": 12}
 ADAPTATION_SETTINGS = (
     *("base", "epochs", "minutes", "seed", "learning_rate", "weight_decay", "dropout"),
     *("batch_pieces", "precision"),
@@ -109,6 +110,10 @@ class Settings:
         known = [setting.name for setting in fields(cls)]
         for name in values.keys() - known:
             raise InputError(f"unknown setting {name!r}; the settings are {', '.join(known)}")
+        if not values.get("start_from"):  # which would supply these
+            values |= {
+                name: value for name, value in _FROM_A_BASE.items() if values.get(name) is None
+            }
         return cls(**values)
 
 

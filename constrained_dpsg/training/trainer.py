@@ -33,7 +33,6 @@ from constrained_dpsg.training.settings import Settings
 logger = logging.getLogger("constrained_dpsg")
 _DEV_CHUNK = 1000  # sentences
 _FRESH_RATE = 1e-3  # for the weights that start untrained
-_TOKENIZER_EPOCHS = 12
 
 
 def train(
@@ -152,7 +151,7 @@ def _segmenter(
 ) -> Segmenter:
     if saved.exists():
         return Segmenter(saved.read_bytes(), learn_lexicon(train))
-    epochs = _TOKENIZER_EPOCHS if settings.tokenizer_epochs is None else settings.tokenizer_epochs
+    epochs = settings.tokenizer_epochs or 0
     if model := train_segmenter(train, dev, epochs, settings.tokenizer_width):
         with replacing(saved) as path:
             path.write_bytes(model)

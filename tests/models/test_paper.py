@@ -170,7 +170,7 @@ def test_a_prompt_beyond_barts_positions_is_refused(trained, base_of):
 def test_a_folder_of_format_version_1_opens(trained, tmp_path):
     folder = shutil.copytree(trained(layout="paper"), tmp_path / "old")
     fields = json.loads((folder / "parser.json").read_text("utf-8")) | {"format_version": 1}
-    for name in ("serialization", "prompt_positions", "plain_relations", "full_loss"):
+    for name in ("serialization", "prompt_positions", "plain_relations", "planes", "full_loss"):
         del fields[name]
     (folder / "parser.json").write_text(json.dumps(fields), "utf-8")
     assert load(folder).parse(SENTENCES[0]) == load(trained(layout="paper")).parse(SENTENCES[0])
