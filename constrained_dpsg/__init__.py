@@ -17,6 +17,7 @@ from constrained_dpsg.formats.tables import read, write
 from constrained_dpsg.parser import ConstrainedParser
 from constrained_dpsg.sentence import Arc, Sentence, Word
 from constrained_dpsg.steering.constraints import Constraints
+from constrained_dpsg.training.breakdown import breakdown
 from constrained_dpsg.training.metrics import evaluate
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ __all__ = [
     "Unsatisfiable",
     "Word",
     "adapt",
+    "breakdown",
     "codec",
     "evaluate",
     "formation_grammar",

@@ -9,7 +9,17 @@ from argparse import ArgumentParser
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from constrained_dpsg.commands import adapt, check, decode, encode, evaluate, grammar, parse, train
+from constrained_dpsg.commands import (
+    adapt,
+    check,
+    decode,
+    encode,
+    evaluate,
+    grammar,
+    parse,
+    show,
+    train,
+)
 from constrained_dpsg.errors import DpsgError
 
 COMMANDS = {
@@ -18,6 +28,7 @@ COMMANDS = {
     "adapt": adapt,
     "evaluate": evaluate,
     "check": check,
+    "show": show,
     "encode": encode,
     "decode": decode,
     "grammar": grammar,

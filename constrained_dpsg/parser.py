@@ -55,14 +55,28 @@ class ConstrainedParser:
         structure: str | None = None,
         rules: PathLike | bool | None = None,
         device: str | None = None,
+        revision: str | None = None,
+        cache_dir: PathLike | None = None,
+        local_files_only: bool = False,
+        force_download: bool = False,
+        token: str | bool | None = None,
     ) -> ConstrainedParser:
         """Load a bundled name, a folder or a Hugging Face Hub id.
 
-        `structure` and `rules` ("ud", a file, or False for none) override the model's own.
+        `structure` and `rules` ("ud", a file, or False for none) override the model's own. The
+        options from `revision` on are huggingface_hub's.
         """
         from constrained_dpsg.models.storage import Model
 
-        model = Model.load(name, device)
+        model = Model.load(
+            name,
+            device,
+            revision=revision,
+            cache_dir=cache_dir and os.fspath(cache_dir),
+            local_files_only=local_files_only,
+            force_download=force_download,
+            token=token,
+        )
         if rules is not None:
             source = {True: "ud", False: "none"}[rules] if isinstance(rules, bool) else rules
             model.rules = None if source == "none" else Rules.load(source)

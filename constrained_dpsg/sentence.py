@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields, replace
 from operator import attrgetter
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from constrained_dpsg.errors import InputError
 
@@ -138,6 +138,38 @@ class Sentence:
         """The tree, or the graph where there is no tree."""
         return self.tree or self.enhanced
 
+    def head_of(self, word: Word | int) -> Word | None:
+        """In the tree; None for the root. Here and below, a word may be given by its position."""
+        head = self._word(word).head
+        return self._word(head) if head else None
+
+    def children(self, word: Word | int) -> list[Word]:
+        """A word's dependents by `arcs`, in order. Those of position 0 are the roots."""
+        position = word and self._word(word).id
+        found = dict.fromkeys(arc.dependent for arc in self.arcs if arc.head == position)
+        return [self._word(each) for each in found]
+
+    def subtree(self, word: Word | int) -> list[Word]:
+        """A word and all that it reaches by `arcs`, in order."""
+        below: dict[int, list[int]] = {}
+        for head, dependent, _ in self.arcs:
+            below.setdefault(head, []).append(dependent)
+        reached = [self._word(word).id]
+        for position in reached:
+            reached += below.pop(position, ())
+        return [self._word(position) for position in sorted(set(reached))]
+
+    def enhanced_heads(self, word: Word | int) -> list[tuple[Word | None, str]]:
+        """A word's heads in the graph, each with its label. None is the root."""
+        arcs = self._word(word).enhanced
+        return [(self._word(head) if head else None, label) for head, _, label in arcs]
+
+    def _word(self, word: Word | int) -> Word:
+        position = word.id if isinstance(word, Word) else word
+        if not 1 <= position <= len(self):
+            raise InputError(f"{self.where()}: there is no word {position}")
+        return self.words[position - 1]
+
     def comment(self, key: str) -> str | None:
         """The value of the first `# key = value` line."""
         for comment in self.comments:
@@ -145,6 +177,10 @@ class Sentence:
             if equals and name.strip() == key:
                 return value.strip()
         return None
+
+    def drop_comments(self, *keys: str) -> None:
+        starts = tuple(f"# {key} =" for key in keys)
+        self.comments = [line for line in self.comments if not line.startswith(starts)]
 
     def where(self, word: Word | None = None) -> str:
         """Where to find this sentence, or one of its words, for a message."""
@@ -195,7 +231,7 @@ class Sentence:
             )
         self.require_writable()
 
-    # These three import on use, so that this module depends on nothing.
+    # These import on use, so that this module depends on nothing.
 
     def to_conllu(self) -> str:
         from constrained_dpsg.formats.conllu import format_sentence
@@ -206,6 +242,31 @@ class Sentence:
         from constrained_dpsg.encodings.dpsg_text import serialize
 
         return serialize(self.forms, self.arcs)
+
+    def to_records(self) -> list[dict[str, Any]]:
+        """A flat dict for each word, as `pandas.DataFrame` takes them."""
+        from constrained_dpsg.formats.records import records
+
+        return records(self)
+
+    def to_svg(self, gold: Sentence | None = None) -> str:
+        """An arc diagram, with the differences from `gold` marked."""
+        from constrained_dpsg.pictures import diagram, svg
+
+        return svg.to_svg(diagram.diagram(self, gold))
+
+    def draw(self, gold: Sentence | None = None) -> str:
+        """The same for a terminal: `print(sentence.draw())`."""
+        from constrained_dpsg.pictures import diagram, terminal
+
+        return terminal.to_terminal(diagram.diagram(self, gold))
+
+    def _repr_html_(self) -> str:
+        """For notebooks, which would shrink a long sentence's bare SVG until it is unreadable."""
+        picture = self.to_svg().replace("<svg ", '<svg style="max-width: none" ', 1)
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore" style="overflow-x: auto">{picture}</div>'
+        )
 
     def to_networkx(self) -> nx.MultiDiGraph[int]:
         """`arcs` as a graph whose node 0 is the root; a pair of words may have two labels."""

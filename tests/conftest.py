@@ -1,3 +1,4 @@
+import os
 from functools import cache
 
 import pytest
@@ -6,6 +7,9 @@ from hypothesis import settings
 from constrained_dpsg import ConstrainedParser, train
 from constrained_dpsg.cli import main
 from tests.support import SAMPLE
+
+# pytest runs two workers, and the tiny models gain nothing from threads.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 settings.register_profile("quick", derandomize=True, max_examples=100, deadline=None, database=None)
 settings.load_profile("quick")

@@ -26,7 +26,7 @@ def run(args: Namespace) -> int:
     total = faulty = 0
     for path in args.files:
         name = tables.chosen_format(path, args.format)
-        defaults = ["tree"] * (name == "conllu") + [tables.FORMATS[name].graph_structure]
+        defaults = ["tree"] * (name in tables.TREE_FORMATS) + [tables.FORMATS[name].graph_structure]
         *tree, graph = choose_structures(defaults, args.structure)
         for sentence in tables.read(path, name, args.charset):
             has_graph = any(word.deps for word in sentence.words) or bool(sentence.empty_nodes)
@@ -34,7 +34,8 @@ def run(args: Namespace) -> int:
             if tree and (sentence.tree or not has_graph):
                 # With no graph to apply it to, a graph's structure is asked of HEAD.
                 asked = tree[0] if has_graph else choose_structures(tree, args.structure)[0]
-                findings += _tree_findings(sentence, asked, rules)
+                is_ud = name == "conllu" or args.rules  # CoNLL-X predates UD
+                findings += _tree_findings(sentence, asked, rules if is_ud else None)
             if has_graph or not tree:
                 findings += _graph_findings(sentence, graph, rules if tree else None, bool(tree))
             for position, message in findings:

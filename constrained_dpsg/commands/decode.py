@@ -16,9 +16,7 @@ from constrained_dpsg.errors import DpsgWarning, InputError
 from constrained_dpsg.formats import encoded, tables
 from constrained_dpsg.formats.files import STANDARD_STREAM, read_lines, source_name
 from constrained_dpsg.models.spec import GRAPH, TREE
-from constrained_dpsg.sentence import Arc, Sentence
-
-_OWN_COMMENTS = (f"# {HEADER_ENCODING} =", f"# {HEADER_LAYER} =")
+from constrained_dpsg.sentence import FAULT, RAW_OUTPUT, Arc, Sentence
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -26,7 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("file", metavar="FILE", nargs="?", default=STANDARD_STREAM, help="default: standard input")
     options.add_output_options(parser)
     add("--to", choices=list(tables.FORMATS), help="default: by OUT's name, else conllu")
-    add("--charset", default="utf-8", help="the input's encoding (default: utf-8)")
+    options.add_input_options(parser, tables.FORMATS, "conllu", of="TREEBANK")
     add("--encoding", choices=ENCODINGS, help="default: what the file's first comments say")
     add("-k", type=int, help="not needed: the labels show their planes")
     add("--layer", choices=(TREE, GRAPH), help="default: what the file says, else graph")
@@ -42,20 +40,22 @@ def run(args: Namespace) -> int:
     layer = args.layer or header.comment(HEADER_LAYER) or GRAPH
     if name is None or layer not in (TREE, GRAPH):
         raise InputError(f"{source} does not say how it is encoded; give --encoding and --layer")
-    if layer == GRAPH and tables.chosen_format(args.output, args.to) == "conllx":
+    target = tables.output_format(args.output, args.to)
+    if layer == GRAPH and target == "conllx":
         raise InputError("CoNLL-X holds trees; give --layer tree or another format")
     chosen, counts = codec(name, args.k), Counter[str]()
     reader = encoded.read_labels if isinstance(chosen, Labelling) else encoded.read_strings
     found: Iterator[tuple[Sentence, list[Arc]]]
     found = ((e.sentence, _arcs(chosen, e, layer, counts)) for e in reader(lines, source))
     if args.onto:
-        found = _onto(found, tables.read(args.onto, None, args.charset), args.onto)
-    tables.write((_filled(*each, layer) for each in found), args.output, args.to)
+        found = _onto(found, tables.read(args.onto, args.format, args.charset), args.onto)
+    filled = (tables.only_layer(_filled(*each, layer), layer == GRAPH, target) for each in found)
+    tables.write(filled, args.output, target)
     if counts["repaired"]:
         message = "made {repairs:,} repairs in {repaired:,} of {all:,} sentences"
         warnings.warn(message.format_map(counts), DpsgWarning, 1)
     if counts["unread"]:
-        message = "{unread:,} of {all:,} strings are ill-formed; each has a dpsg_fault comment"
+        message = "{unread:,} of {all:,} strings are ill-formed and give no arcs; see dpsg_fault"
         warnings.warn(message.format_map(counts), DpsgWarning, 1)
     return 0
 
@@ -102,13 +102,14 @@ def _onto(
         sentence, arcs = decoded
         if sentence.forms != target.forms:
             raise InputError(f"{sentence.where()} and {target.where()} differ in their words")
+        target.drop_comments(FAULT, RAW_OUTPUT)
         target.comments += sentence.comments[-2:] if sentence.fault else []
         yield target, arcs
 
 
 def _filled(sentence: Sentence, arcs: list[Arc], layer: str) -> Sentence:
     """Arcs from empty nodes stay, since no encoding holds them."""
-    sentence.comments = [line for line in sentence.comments if not line.startswith(_OWN_COMMENTS)]
+    sentence.drop_comments(HEADER_ENCODING, HEADER_LAYER)
     for word in sentence.words:
         if layer == TREE:
             word.head = word.deprel = None

@@ -16,7 +16,7 @@ from constrained_dpsg.errors import DpsgWarning, InputError
 from constrained_dpsg.formats import encoded, tables
 from constrained_dpsg.formats.files import STANDARD_STREAM, open_output, source_name
 from constrained_dpsg.models.spec import GRAPH, TREE
-from constrained_dpsg.sentence import EmptyNode, Sentence, Word
+from constrained_dpsg.sentence import FAULT, RAW_OUTPUT, EmptyNode, Sentence, Word
 
 HEADER_ENCODING, HEADER_LAYER, LOST = "dpsg_encoding", "dpsg_layer", "dpsg_lost"
 
@@ -62,6 +62,7 @@ def run(args: Namespace) -> int:
                     text = partial(encoded.format_string, escaped_words=words, text=string)
             except InputError as error:
                 raise InputError(f"{sentence.where()}: {error}") from None
+            sentence.drop_comments(HEADER_ENCODING, HEADER_LAYER, LOST, FAULT, RAW_OUTPUT)
             notes = [f"# {LOST} = {', '.join(lost)}"] * bool(lost)
             file.write(text(replace(sentence, comments=[*header, *sentence.comments, *notes])))
             header = []

@@ -9,7 +9,8 @@ from constrained_dpsg.errors import DpsgWarning, InputError
 from constrained_dpsg.formats import tables
 from constrained_dpsg.formats.text import running_text
 from constrained_dpsg.sentence import Sentence
-from constrained_dpsg.training.metrics import evaluate
+from constrained_dpsg.training.breakdown import GROUPINGS, breakdown
+from constrained_dpsg.training.metrics import Score, evaluate
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -19,6 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_input_options(parser, tables.FORMATS, "conllu")
     options.add_model_options(parser)
     add("--no-punct", action="store_true", help="leave punctuation out of UAS and LAS, as for PTB")
+    add("--by", action="append", choices=GROUPINGS, default=[], help="break LAS or LF down")
     given = parser.add_mutually_exclusive_group()
     given.add_argument("--raw", action="store_true", help="parse GOLD's raw text, not its words")
     given.add_argument("--gold-tags", action="store_true", help="show the model GOLD's UPOS tags")
@@ -45,7 +47,10 @@ def run(args: Namespace) -> int:
     ):
         raise InputError("give either a SYSTEM file or a model and its options, not both")
     else:
-        system, title = list(tables.read(args.system, args.format, args.charset)), args.system
+        system, title = (
+            list(tables.read(args.system, _system_format(args), args.charset)),
+            args.system,
+        )
     scores = evaluate(gold, system, punctuation=not args.no_punct)
     if not scores.keys() & {"LAS", "LF"}:
         warnings.warn("no arcs are scored: the two sides share no tree or graph", DpsgWarning, 1)
@@ -57,7 +62,29 @@ def run(args: Namespace) -> int:
     print(f"{'Metric':10}{'Precision':>10}{'Recall':>10}{'F1':>10}")
     for name, score in scores.items():
         print(f"{name:10}{score.precision:10.2f}{score.recall:10.2f}{score.f1:10.2f}")
+    for grouping in args.by:
+        _print_breakdown(grouping, breakdown(gold, system, grouping, not args.no_punct))
     return 0
+
+
+def _system_format(args: Namespace) -> str | None:
+    """A parse in CoNLL-U may be scored against a gold file that needs --from."""
+    return (
+        "conllu"
+        if tables.format_of(args.system) == "conllu" != tables.format_of(args.gold)
+        else args.format
+    )
+
+
+def _print_breakdown(grouping: str, scores: dict[str, Score]) -> None:
+    width = max(map(len, [grouping, *scores])) + 2
+    columns = "".join(
+        f"{name:>10}" for name in ("Gold arcs", "Missed", "Precision", "Recall", "F1")
+    )
+    print(f"\n{grouping.capitalize():{width}}{columns}")
+    for name, score in scores.items():
+        counts = f"{score.gold:10,}{score.gold - score.correct:10,}"
+        print(f"{name:{width}}{counts}{score.precision:10.2f}{score.recall:10.2f}{score.f1:10.2f}")
 
 
 def _parse(gold: Sequence[Sentence], args: Namespace) -> list[Sentence]:

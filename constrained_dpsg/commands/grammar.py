@@ -26,7 +26,7 @@ def run(args: Namespace) -> int:
         spec = read_spec(args.model or "en")
         layer = spec.layers[-1 if graph else 0]
         labels, graph = layer.inventory.labels, graph or layer.name == GRAPH
-        encoding = args.encoding or spec.serialization
+        encoding = args.encoding or (spec.serialization if spec.layout == "paper" else "dpsg")
     else:
         labels = [label.strip() for label in args.labels.split(",")]
     words = " ".join(args.words).split()

@@ -16,12 +16,14 @@ from constrained_dpsg.structures import STRUCTURES
 Item = TypeVar("Item")
 
 
-def add_input_options(parser: ArgumentParser, formats: Iterable[str], default: str) -> None:
+def add_input_options(
+    parser: ArgumentParser, formats: Iterable[str], default: str, of: str = "the input"
+) -> None:
     parser.add_argument(
         "--from",
         dest="format",
         choices=list(formats),
-        help=f"the input's format (default: by the file's name, else {default})",
+        help=f"{of}'s format (default: by the file's name, else {default})",
     )
     parser.add_argument("--charset", default="utf-8", help="the input's encoding (default: utf-8)")
 
@@ -50,6 +52,7 @@ def add_legality_options(parser: ArgumentParser) -> None:
 
 def add_model_options(parser: ArgumentParser) -> None:
     parser.add_argument("-m", "--model", help="a bundled name, a folder or a Hub id (default: en)")
+    parser.add_argument("--revision", help="of a model on the Hub: a branch, tag or commit")
     add_legality_options(parser)
     parser.add_argument(
         "--beam", type=int, help="the beam's width (default: a beam only where needed)"
@@ -62,7 +65,11 @@ def add_model_options(parser: ArgumentParser) -> None:
 
 def load_parser(args: Namespace) -> ConstrainedParser:
     return ConstrainedParser.from_pretrained(
-        args.model or "en", structure=args.structure, rules=args.rules, device=args.device
+        args.model or "en",
+        structure=args.structure,
+        rules=args.rules,
+        device=args.device,
+        revision=args.revision,
     )
 
 

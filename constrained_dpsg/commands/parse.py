@@ -8,12 +8,11 @@ from constrained_dpsg.commands import options
 from constrained_dpsg.errors import InputError
 from constrained_dpsg.formats import tables, text
 from constrained_dpsg.formats.confidence import marked
-from constrained_dpsg.formats.files import STANDARD_STREAM, open_output, read_lines, source_name
+from constrained_dpsg.formats.files import STANDARD_STREAM, read_lines, source_name
 from constrained_dpsg.models.spec import GRAPH, TREE
 from constrained_dpsg.parser import ConstrainedParser
 from constrained_dpsg.sentence import Sentence
 
-_TREE_FORMATS = ("conllu", "conllx")
 _PART = 65_536  # characters: running text is read in parts, since one line can hold it all
 
 
@@ -28,7 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     options.add_output_options(parser)
     options.add_input_options(parser, ["text", "lines", "words", *tables.FORMATS], "running text")
-    add("--to", choices=[*tables.FORMATS, "dpsg"], help="default: by OUT's name, else conllu")
+    add("--to", choices=tables.OUTPUT_FORMATS, help="default: by OUT's name, else conllu")
     options.add_model_options(parser)
     add("--keep", action="store_true", help="hold the input's filled heads and labels fixed")
     add("--retag", action="store_true", help="replace the input's UPOS tags")
@@ -55,30 +54,16 @@ def run(args: Namespace) -> int:
         parses = (
             marked(p, args.confidence, rank) for each in lists for rank, p in enumerate(each, 1)
         )
-    target = args.to or ("dpsg" if args.output.removesuffix(".gz").endswith(".dpsg") else None)
-    target = target or tables.chosen_format(args.output, None)
+    target = tables.output_format(args.output, args.to)
     if args.unconstrained and target != "conllu":
         raise InputError("only CoNLL-U can mark the illegal parses of --unconstrained")
+    if args.unconstrained and args.confidence and parser.model.generator.spec.layout == "paper":
+        raise InputError("in the paper's layout, --confidence needs the constraints")
     if target == "conllx" and TREE not in parser.layers:
         raise InputError("CoNLL-X holds trees, and this model writes graphs")
-    if target not in _TREE_FORMATS:
-        parses = (_one_layer(sentence, parser.layers[-1]) for sentence in parses)
-    if target == "dpsg":
-        with open_output(args.output) as file:
-            file.writelines(sentence.to_dpsg() + "\n" for sentence in parses)
-    else:
-        tables.write(parses, args.output, target)
+    parses = (tables.only_layer(each, parser.layers[-1] == GRAPH, target) for each in parses)
+    tables.write(parses, args.output, target)
     return 0
-
-
-def _one_layer(sentence: Sentence, layer: str) -> Sentence:
-    """For a format that holds one layer: the predicted one, never one that only passed through."""
-    for word in sentence.words:
-        if layer == GRAPH:
-            word.head = word.deprel = None
-        else:
-            word.deps = ()
-    return sentence
 
 
 def _check_input(path: str, args: Namespace) -> None:
@@ -92,7 +77,7 @@ def _read(
     path: str, args: Namespace, parser: ConstrainedParser, ids: Iterator[int]
 ) -> Iterator[Sentence]:
     name, source = args.format or tables.format_of(path) or "text", source_name(path)
-    if args.keep and name not in _TREE_FORMATS and GRAPH not in parser.layers:
+    if args.keep and name not in tables.TREE_FORMATS and GRAPH not in parser.layers:
         raise InputError(f"{source}: --keep cannot hold this graph's arcs: the model writes trees")
     if name in tables.FORMATS:
         return tables.read(path, name, args.charset)

@@ -3,7 +3,7 @@
 from typing import Any
 
 import torch
-from tokenizers import Tokenizer, models
+from tokenizers import Tokenizer, decoders, models
 from transformers import LogitsProcessor, PreTrainedTokenizerFast
 
 from constrained_dpsg.decoding.processor import LegalityProcessor
@@ -27,8 +27,10 @@ class OutlinesProcessor(LogitsProcessor):
 
             table = legality.notations[0].table
             vocabulary = {_spell((token,)): token for token in range(table.size)}
+            backend = Tokenizer(models.WordLevel(vocabulary))
+            backend.decoder = decoders.Fuse()  # xgrammar warns of a tokenizer with none
             by_id: Any = PreTrainedTokenizerFast(
-                tokenizer_object=Tokenizer(models.WordLevel(vocabulary)),
+                tokenizer_object=backend,
                 eos_token=_spell((table.end,)),
             )
             self.backend = XGrammarBackend(from_transformers(model, by_id))

@@ -23,10 +23,13 @@ class Layout(NamedTuple):
     room: int | None
 
 
-def split_sentences(sentences: Sequence[Sequence[str]]) -> list[Sentence]:
+def split_sentences(sentences: Sequence[Sequence[str] | Sentence]) -> list[Sentence]:
     if not sentences or any(isinstance(words, str) for words in sentences):
         raise InputError("give a list of sentences, each a list of words and not a string")
-    split = [Sentence.from_words(words) for words in sentences]
+    split = [
+        each.bare() if isinstance(each, Sentence) else Sentence.from_words(each)
+        for each in sentences
+    ]
     for sentence in split:
         sentence.require_parsable()
     return split
@@ -71,14 +74,20 @@ def lay_out(
     prompts: Sequence[str] | None,
 ) -> Layout:
     """A decoder-only model goes on from its prompt, so those are padded on the left."""
+    if model is not None and not hasattr(model, "config"):
+        raise InputError("model= takes a loaded transformers model, not its name")
     continues = model is not None and not model.config.is_encoder_decoder
     splitter = tokens.splitter
     if prompts is None:
         rows = [tokens.prompt(sentence.forms) for sentence in split]
         if continues:  # a line break, and not the end of the text, follows the prompt
             rows = [row[: len(row) - len(splitter.closing)] + splitter.text("\n") for row in rows]
-    elif isinstance(prompts, str) or len(prompts) != len(split) or not all(prompts):
-        raise InputError("give a list of prompts, one for each sentence and none empty")
+    elif (
+        isinstance(prompts, str)
+        or len(prompts) != len(split)
+        or not all(isinstance(each, str) and each for each in prompts)
+    ):
+        raise InputError("give a list of prompts: for each sentence, a string that is not empty")
     else:
         rows = [splitter.tokenizer.encode(prompt).ids for prompt in prompts]
     padding = tokenizer.eos_token_id if tokenizer.pad_token_id is None else tokenizer.pad_token_id

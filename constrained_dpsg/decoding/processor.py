@@ -55,7 +55,7 @@ class LegalityProcessor(LogitsProcessor):
     def for_tokenizer(
         cls,
         tokenizer: Any,
-        sentences: Sequence[Sequence[str]],
+        sentences: Sequence[Sequence[str] | Sentence],
         labels: Sequence[str],
         root_labels: Sequence[str] = ("root",),
         structure: str = "tree",

@@ -12,11 +12,13 @@ SEPARATOR = "[SPT]"
 NO_RELATION = "[NO]"
 NO_HEAD = "no"
 OPEN, CLOSE = "[[", "]]"  # of the bracket tree; escaping keeps both out of words and relations
-_NEEDS_ESCAPE = re.compile(r"[\s\[\]%]")
+_NEEDS_ESCAPE = re.compile(r"[\s\[\]%\x00-\x1f\x7f]")
 
 
 def escape(text: str) -> str:
-    """Percent-encode spaces, brackets and "%", so that text is one item and never a token."""
+    """Percent-encode spaces, controls, brackets and "%": text is one item, and never a token."""
+    if not isinstance(text, str) or not text:
+        raise InputError(f"a word or label must be a string that is not empty, not {text!r}")
     return _NEEDS_ESCAPE.sub(lambda match: quote(match[0]), text)
 
 

@@ -21,6 +21,8 @@ def reading(folder: Path) -> Iterator[None]:
         yield
     except Exception as error:  # the tokenizers library raises plain Exception
         reason = f"{error} is missing" if isinstance(error, KeyError) else error
+        if (folder / "config.json").exists() and not (folder / SPEC).exists():
+            reason = "it is a base, not a parser; train one on it with --base"
         raise ModelError(f"cannot load the model in {folder}: {reason}") from error
 
 
@@ -46,13 +48,13 @@ def require_vacant(path: PathLike, how_to_overwrite: str) -> None:
         )
 
 
-def locate(name: PathLike) -> Path:
+def locate(name: PathLike, **hub_options: Any) -> Path:
     """A bundled name wins over a folder of the same name, which `./name` still reaches."""
     bundled = sorted(folder.parent.name for folder in BUNDLED.glob(f"*/{SPEC}"))
-    if name in bundled:
-        return BUNDLED / name
-    if Path(name).is_dir():
-        return Path(name)
+    if name in bundled or Path(name).is_dir():
+        if hub_options.get("revision"):
+            raise ModelError(f"{str(name)!r} is on this computer, so it has no revision")
+        return BUNDLED / name if name in bundled else Path(name)
     problem = f"{str(name)!r} is not a folder or a bundled model ({', '.join(bundled)})"
     owner, _, repository = str(name).partition("/")
     if not isinstance(name, str) or not repository or "/" in repository or Path(owner).exists():
@@ -60,9 +62,10 @@ def locate(name: PathLike) -> Path:
     from huggingface_hub import hf_hub_download, snapshot_download
 
     try:
-        hf_hub_download(name, SPEC)  # first, so that a foreign model's weights are never fetched
+        # First, so that a foreign model's weights are never fetched.
+        hf_hub_download(name, SPEC, **hub_options)
         wanted = [SPEC, WEIGHTS, PIECES, SEGMENTER, RULES, CARD]
-        return Path(snapshot_download(name, allow_patterns=wanted))
+        return Path(snapshot_download(name, allow_patterns=wanted, **hub_options))
     except Exception as error:  # the Hub's errors share no base
         reason = str(error).strip().partition("\n")[0]
         raise ModelError(f"{problem}, nor a parser on the Hugging Face Hub: {reason}") from error

@@ -36,7 +36,7 @@ class PackedLinear(nn.Linear):
         return super().train(mode)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**super().__getstate__(), "_packed": None}
+        return {**vars(self), "_packed": None}
 
 
 def pack_linear_layers(network: nn.Module) -> None:

@@ -1,5 +1,6 @@
 """The paper's layout: an unmodified encoder-decoder writes `word [REL] PID [SPT] ...`."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -25,7 +26,7 @@ from constrained_dpsg.encodings.paper_tokens import PaperTokens, add_tokens
 from constrained_dpsg.encodings.pieces import PieceSplitter
 from constrained_dpsg.encodings.serializations import serialization_named
 from constrained_dpsg.encodings.speller import Speller
-from constrained_dpsg.errors import InputError
+from constrained_dpsg.errors import DpsgWarning, InputError
 from constrained_dpsg.models.generator import (
     Example,
     Generator,
@@ -119,7 +120,13 @@ class PaperGenerator(Generator):
         return self.serialization.notation(self._encoding, self.tokens.table, sentence.forms)
 
     def require_readable(self, sentence: Sentence) -> None:
-        size = self.size(sentence)
+        size, known = self.size(sentence), self.spec.prompt_tags
+        tags = [self.spec.given_tag(word) for word in sentence.words] if known else []
+        if 2 * sum(tag not in known for tag in tags) > max(len(tags), 2):
+            message = (
+                f"most tags are not ones that this model reads, such as {', '.join(known[:3])}"
+            )
+            warnings.warn(f"{sentence.source or sentence.where()}: {message}", DpsgWarning, 2)
         if self.reach and size > self.reach:
             raise InputError(
                 f"{sentence.where()}: its prompt of {size:,} tokens is over {self.spec.base}'s "

@@ -2,17 +2,19 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from constrained_dpsg.decoding.search import Found, Search, search
 from constrained_dpsg.decoding.unconstrained import mark_as_illegal, structural_fault
+from constrained_dpsg.encodings.dpsg import TAG
 from constrained_dpsg.encodings.dpsg_text import serialize
 from constrained_dpsg.encodings.encoding import DecisionMachine
 from constrained_dpsg.encodings.machine import Written
 from constrained_dpsg.errors import DpsgWarning
 from constrained_dpsg.sentence import Arc, Sentence
 from constrained_dpsg.steering import cells
-from constrained_dpsg.steering.breaches import sentence_breaches
+from constrained_dpsg.steering.breaches import Breach, sentence_breaches
 from constrained_dpsg.steering.constraints import Constraints
 from constrained_dpsg.steering.machine import Grammar
 from constrained_dpsg.steering.puzzle import LONG_SENTENCE
@@ -47,11 +49,12 @@ class Passes:
         """With no `how`: one parse, from a beam only where the masks overruled the model."""
         grammar, found, parses = self.grammar, self.found, self.parses
 
-        def steered(batch: list[int]) -> DecisionMachine:
-            hints = [found[i].parses[0].units for i in batch]
-            return grammar.machine(self._given(batch), [known[i] for i in batch], hints)
-
         self._first(lambda: grammar, GREEDY)
+        rules = grammar.rules
+        broken = {
+            i: sentence_breaches(rules, parses[i][0]) if rules else [] for i in self.everything
+        }
+        foreign = self._foreign(broken)
         again = [
             i
             for i in self.everything
@@ -59,8 +62,34 @@ class Passes:
             or known[i]
             or (how is None and found[i].overruled)
             or (i in self.repairs and self._fault(i))
-            or (grammar.rules and sentence_breaches(grammar.rules, parses[i][0]))
+            or (broken[i] and i not in foreign)
         ]
+        self._steer([i for i in again if i not in foreign], grammar, known, how)
+        self._steer([i for i in again if i in foreign], replace(grammar, rules=None), known, how)
+        return [parses[i] for i in self.everything]
+
+    def _foreign(self, broken: dict[int, list[Breach]]) -> set[int]:
+        """The sentences in another scheme: most of their tags break a rule whatever the arcs."""
+        foreign = set[int]()
+        for i, breaches in broken.items():
+            of_tags = [each for each in breaches if {*each.culprits} == {(each.word, TAG)}]
+            if 2 * len({each.word for each in of_tags}) > len(self.sentences[i]):
+                if not foreign:
+                    message = f"{self.sentences[i].where()}: {of_tags[0]}; sentences with such tags"
+                    message += " are parsed without the rules, unless you give --retag"
+                    warnings.warn(message, DpsgWarning, 2)
+                foreign.add(i)
+        return foreign
+
+    def _steer(
+        self, again: list[int], grammar: Grammar, known: Sequence[Constraints], how: Search | None
+    ) -> None:
+        found, parses = self.found, self.parses
+
+        def steered(batch: list[int]) -> DecisionMachine:
+            hints = [found[i].parses[0].units for i in batch]
+            return grammar.machine(self._given(batch), [known[i] for i in batch], hints)
+
         short = {
             i: found[i].parses[0].log_prob for i in again if len(self.sentences[i]) <= LONG_SENTENCE
         }
@@ -77,7 +106,6 @@ class Passes:
                 warnings.warn(
                     f"{where}: found no parse that obeys every rule: {message}", DpsgWarning, 2
                 )
-        return [parses[i] for i in self.everything]
 
     def free(self, how: Search) -> list[list[Sentence]]:
         """What the model writes with any head and label open to it, marked if that is illegal."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 import transformers
@@ -15,6 +16,7 @@ from constrained_dpsg.encodings.labels import LABELLINGS
 from constrained_dpsg.encodings.pieces import PieceSplitter
 from constrained_dpsg.errors import InputError, ModelError
 from constrained_dpsg.formats.files import PathLike, replacing
+from constrained_dpsg.models import bilstm
 from constrained_dpsg.models.biaffine import BiaffineParser
 from constrained_dpsg.models.compact import CompactGenerator
 from constrained_dpsg.models.folder import (
@@ -59,8 +61,8 @@ class Model:
     card: str = ""
 
     @classmethod
-    def load(cls, name: PathLike, device: str | None = None) -> "Model":
-        folder = locate(name)
+    def load(cls, name: PathLike, device: str | None = None, **hub_options: Any) -> "Model":
+        folder = locate(name, **hub_options)
         with reading(folder):
             spec, parts, lexicon = description(folder)
             splitter = PieceSplitter((folder / PIECES).read_text("utf-8"), spec.unknown_id)
@@ -124,6 +126,10 @@ def loading_base(name: str) -> Iterator[None]:
         raise
     except (OSError, ValueError) as error:
         reason = str(error).strip().partition("\n")[0]
+        if (Path(name) / SPEC).exists():
+            reason = "it is a trained parser, for --start-from"
+        elif name == bilstm.NAME:
+            reason = "it has no pretraining and no decoder"
         raise ModelError(f"cannot use {name!r} as a base: {reason}") from error
     finally:
         logging.set_verbosity(verbosity)

@@ -19,8 +19,7 @@ def ready_to_parse(
     """A copy with the pinned tags, and without what an earlier parse left in it."""
     sentence = given.copy()
     remove_marks(sentence)
-    stale = (f"# {FAULT} =", f"# {RAW_OUTPUT} =")
-    sentence.comments = [line for line in sentence.comments if not line.startswith(stale)]
+    sentence.drop_comments(FAULT, RAW_OUTPUT)
     for word in sentence.words:
         if retag and decides_tags:
             word.upos = None

@@ -17,6 +17,7 @@ from constrained_dpsg.formats import tables
 from constrained_dpsg.formats.files import PathLike, read_lines, source_name
 from constrained_dpsg.formats.text import refusing_tables
 from constrained_dpsg.models import storage
+from constrained_dpsg.models.folder import SPEC
 from constrained_dpsg.models.generator import residual_dropout_only
 from constrained_dpsg.training.checkpoint import is_unfinished, open_checkpoint
 from constrained_dpsg.training.loop import Loop, Progress, Task
@@ -91,11 +92,15 @@ def adapt(
     """
     for name in settings.keys() - set(ADAPTATION_SETTINGS):
         raise InputError(f"unknown setting {name!r}; choose from {', '.join(ADAPTATION_SETTINGS)}")
-    if not settings.get("minutes") and not settings.get("epochs"):
+    if settings.get("minutes") is None and settings.get("epochs") is None:
         settings["epochs"] = _EPOCHS
     chosen, folder = Settings.load(**settings), Path(output)
     if not overwrite and not is_unfinished(folder) and any(folder.glob("*")):
         raise ModelError(f"{folder} is not empty; choose another folder or use --overwrite")
+    if (folder / SPEC).exists():
+        raise ModelError(
+            f"{folder} holds a parser, which a base would break; choose another folder"
+        )
     passages = [words for words in _passages(text, format, charset) if words]
     if not passages:
         raise InputError(f"{source_name(text)}: there is no text")

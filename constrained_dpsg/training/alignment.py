@@ -53,10 +53,14 @@ class Corpus:
             self.sentences += [(opening, end)] * bool(sentence.words)
         self.text = "".join(surfaces)
 
+    def word_at(self, offset: int) -> Placed:
+        index = bisect_right(self.words, offset, key=lambda placed: placed.end)
+        return self.words[min(index, len(self.words) - 1)]
+
     def describe(self, offset: int) -> str:
         if offset >= len(self.text):
             return "nothing more"
-        found = self.words[bisect_right(self.words, offset, key=lambda placed: placed.end)]
+        found = self.word_at(offset)
         return f"{found.word.form!r:.40} ({found.sentence.where(found.word)})"
 
 

@@ -1,7 +1,9 @@
 """The README that a trained model's folder gets."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import asdict
+from pathlib import Path
 
 from constrained_dpsg.models.spec import ModelSpec
 from constrained_dpsg.sentence import Sentence
@@ -17,11 +19,21 @@ def model_card(
     scores: dict[str, Score],
 ) -> str:
     layers = " and ".join(f"a {layer.name} (`{layer.structure}`)" for layer in spec.layers)
+    origin = settings.start_from or spec.base
     given = "gold words and tags" if spec.prompt_tags else "gold words"
+    # The Hub refuses a card whose base is not one of its ids.
+    is_hub_id = re.fullmatch(r"\w[\w.-]*/[\w.-]+", spec.base) and not Path(spec.base).exists()
     lines = [
+        "---",
+        "library_name: constrained-dpsg",
+        "pipeline_tag: token-classification",
+        "tags: [dependency-parsing]",
+        *([f"base_model: {spec.base}"] if is_hub_id else []),
+        "---",
+        "",
         "# A constrained-dpsg parser",
         "",
-        f"Writes {layers} in the {spec.layout} layout. Fine-tuned from `{spec.base}` on",
+        f"Writes {layers} in the {spec.layout} layout. Trained from `{origin}` on",
         f"`{file_name}` ({len(sentences):,} sentences, {sum(map(len, sentences)):,} words).",
         "The licences of both bear on this model.",
         "",

@@ -51,8 +51,7 @@ def evaluate(
     """
     ours, theirs = Corpus(gold), Corpus(system)
     pairs = align(ours, theirs)
-    # A system word with no gold partner gets a number that no gold word has.
-    renamed: Rename = lambda index: ROOT if index == ROOT else pairs.get(index, ROOT - 1 - index)  # noqa: E731
+    renamed = _renaming(pairs)
 
     def score(items: Items, skipped: Container[int] = ()) -> Score:
         """Every pair of equal items counts, as in the official ELAS and EULAS."""
@@ -106,6 +105,34 @@ def evaluate(
         )
         scores |= _graph_scores(dict(_graphs(ours, int)), dict(_graphs(theirs, renamed)))
     return scores
+
+
+def _renaming(pairs: dict[int, int]) -> Rename:
+    """A system word with no gold partner gets a number that no gold word has."""
+    return lambda index: ROOT if index == ROOT else pairs.get(index, ROOT - 1 - index)
+
+
+def labelled_arcs(
+    gold: Iterable[Sentence], system: Iterable[Sentence], punctuation: bool
+) -> list[dict[tuple[int, int, str], int]]:
+    """What LAS, or else LF, compares on each side; each arc with its gold sentence's length."""
+    ours, theirs = Corpus(gold), Corpus(system)
+    sides: list[tuple[Corpus, Rename]] = [(ours, int), (theirs, _renaming(align(ours, theirs)))]
+    is_tree = all(any(p.word.head is not None for p in corpus.words) for corpus, _ in sides)
+    skipped = _punctuation(ours) if is_tree and not punctuation else ()
+    found = []
+    for corpus, renamed in sides:
+        length_at = {
+            renamed(index): len(ours.word_at(placed.start).sentence)
+            for index, placed in enumerate(corpus.words)
+        }
+        if is_tree:
+            words = enumerate(corpus.words)
+            arcs = [(h, renamed(i), r) for i, word in words for h, r in _tree_arc(word, renamed)]
+        else:
+            arcs = [arc for _, graph in _graphs(corpus, renamed) for arc in graph]
+        found.append({arc: length_at[arc[1]] for arc in arcs if arc[1] not in skipped})
+    return found
 
 
 def _punctuation(corpus: Corpus) -> set[int]:

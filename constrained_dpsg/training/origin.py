@@ -38,12 +38,21 @@ class Origin:
             self.layout, self.base = old.layout, old.base
             if old.layout == "tagger" and encoding not in (None, old.serialization):
                 raise InputError(f"this tagger's encoding is {old.serialization}, not {encoding}")
+            self.settings = replace(  # the variants that the parser learnt stay on
+                settings,
+                gold_tags=settings.gold_tags or bool(old.prompt_tags),
+                no_positions=settings.no_positions or not old.prompt_positions,
+                plain_relations=settings.plain_relations or old.plain_relations,
+                loss=settings.loss or ("full" if old.full_loss else None),
+            )
             encoding, planes = encoding or old.serialization, planes or old.planes
         fitting = {"paper": [*SERIALIZATIONS], "tagger": [*LABELLINGS]}.get(self.layout, ["dpsg"])
         self.encoding = encoding or ("brackets" if self.layout == "tagger" else "dpsg")
         if self.encoding not in fitting:
             owner = "tagger" if self.encoding in LABELLINGS else "paper"
             raise InputError(f"--encoding {self.encoding} is for --layout {owner}")
+        if planes and self.layout != "tagger":
+            raise InputError("-k is for --layout tagger")
         self.planes: int | None = getattr(codec(self.encoding, planes), "k", None)
         self.kind = storage.generator_class(self.layout, self.encoding)
         self.is_steerable = self.encoding in ("dpsg", "absolute", "relative")
@@ -101,7 +110,9 @@ class Origin:
             tags = (spec.given_tag(word) for sentence in sentences for word in sentence.words)
             spec.prompt_tags = sorted(set(filter(None, tags)))
             if not spec.prompt_tags:
-                raise InputError("--gold-tags needs UPOS tags, and the training data has none")
+                raise InputError("the model reads UPOS tags, and the training data has none")
+            known = self.parser.generator.spec.prompt_tags if self.parser else []
+            spec.prompt_tags = sorted({*spec.prompt_tags, *known})
         torch.manual_seed(settings.seed)
         with storage.loading_base(spec.base):
             if self.parser:

@@ -49,8 +49,10 @@ class Settings:
     gold_tags: bool = _setting(False, "in the paper layout, put the given UPOS tags in the prompt")
     no_positions: bool = _setting(False, "in the paper layout, leave positions out of the prompt")
     plain_relations: bool = _setting(False, "in the paper layout, spell relations as plain text")
-    loss: str = _setting(
-        "free", "in the paper layout, on the free tokens or on all", choices=("free", "full")
+    loss: str | None = _setting(
+        None,
+        "in the paper layout, on the free tokens (the default) or on all",
+        choices=("free", "full"),
     )
     skip_illegal: bool = _setting(False, "leave out sentences that break the structure")
     epochs: float | None = _setting(

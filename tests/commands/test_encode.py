@@ -75,3 +75,12 @@ sys.exit(main(["encode", {str(SAMPLE)!r}]) or main(["grammar", "a"]) or "torch" 
     assert (
         subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True).returncode == 0
     )
+
+
+def test_onto_never_passes_the_treebanks_own_arcs_off_as_decoded(dpsg, tmp_path):
+    (tmp_path / "gold.conll").write_text(table("a X 2 x", "b X 0 root"))
+    (tmp_path / "labels").write_text("1 a 0 root\n2 b 1 y\n")
+    options = ["--encoding", "absolute", "--layer", "tree", "--onto", tmp_path / "gold.conll"]
+    for more in ([], ["--from", "conllx"]):
+        dpsg("decode", tmp_path / "labels", *options, *more, "-o", tmp_path / "out.conll")
+        assert next(read(tmp_path / "out.conll")).arcs == [(0, 1, "root"), (1, 2, "y")]

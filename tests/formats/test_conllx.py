@@ -1,6 +1,6 @@
 import pytest
 
-from constrained_dpsg import InputError, evaluate, read, write
+from constrained_dpsg import DpsgWarning, InputError, evaluate, read, write
 from tests.support import SAMPLE
 
 PTB = (
@@ -46,3 +46,17 @@ def test_scoring_without_punctuation(ptb, dpsg, tmp_path):
     assert evaluate([gold], [system], punctuation=False)["LAS"] == (2, 3, 3)
     write([system], tmp_path / "system.conllx")
     assert "66.67" in dpsg("evaluate", ptb, tmp_path / "system.conllx", "--no-punct")[1]
+
+
+def test_check_takes_it_as_a_tree(ptb, dpsg):
+    assert dpsg("check", ptb)[:2] == (0, "1 of 1 sentences are legal\n")
+
+
+def test_tags_of_another_scheme_leave_the_parse_alone(en):
+    plain = en.parse("The old keeper painted a very small boat.")
+    tagged = plain.bare()
+    for word, tag in zip(tagged.words, "DT JJ NN VBD DT RB JJ NN .".split(), strict=True):  # noqa: SIM905
+        word.upos = tag
+    with pytest.warns(DpsgWarning, match="without the rules"):
+        parse = en.parse(tagged)
+    assert (parse.arcs, parse.words[0].upos) == (plain.arcs, "DT")

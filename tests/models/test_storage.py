@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 import torch
+from huggingface_hub import ModelCard
 from safetensors.numpy import load_file
 
 from benchmarks.tiny_t5 import tiny_t5
@@ -93,3 +94,26 @@ def test_a_hub_id_is_fetched_through_huggingface_hub(trained, monkeypatch):
     assert len(ConstrainedParser.from_pretrained("someone/parser").parse(["Owls", "hunt"])) == 2
     with pytest.raises(ModelError, match="nor a parser on the Hugging Face Hub: 404"):
         ConstrainedParser.from_pretrained("someone/else")
+
+
+def test_revisions_load_offline_from_huggingface_hubs_cache(trained, tmp_path):
+    repository = tmp_path / "models--someone--parser"
+    (repository / "refs").mkdir(parents=True)
+    for digit, (revision, layer) in enumerate([("main", "tree"), ("v2", "graph")]):
+        (repository / "refs" / revision).write_text(str(digit) * 40)
+        shutil.copytree(trained(layers=layer), repository / "snapshots" / (str(digit) * 40))
+
+    def load(**options):
+        options |= {"cache_dir": tmp_path, "local_files_only": True}
+        return ConstrainedParser.from_pretrained("someone/parser", **options)
+
+    assert (load().layers, load(revision="v2").layers) == (["tree"], ["graph"])
+    with pytest.raises(ModelError, match="Hugging Face Hub"):
+        load(revision="v3")
+    with pytest.raises(ModelError, match="no revision"):
+        ConstrainedParser.from_pretrained("en", revision="v2")
+
+
+def test_the_model_card_has_the_hubs_metadata(trained):
+    metadata = ModelCard.load(trained() / "README.md").data
+    assert (metadata.library_name, metadata.base_model) == ("constrained-dpsg", None)

@@ -88,3 +88,10 @@ def test_another_scheme_replaces_the_labels(trained, tmp_path):
     assert {arc.label for arc in parse.arcs} == {"SBJ", "ROOT"}
     with pytest.raises(InputError, match="sets the base and the layout"):
         train(SAMPLE, tmp_path / "other", start_from=str(trained()), layout="paper")
+
+
+def test_the_papers_variants_stay_on(trained, tmp_path):
+    source = trained(layout="paper", no_positions=True, gold_tags=True)
+    train(SAMPLE, tmp_path, start_from=str(source), **QUICK)
+    spec = ConstrainedParser.from_pretrained(tmp_path).model.generator.spec
+    assert (spec.prompt_positions, "NOUN" in spec.prompt_tags) == (False, True)

@@ -29,7 +29,7 @@ class Planes(Encoding):
 
     labelling: PlaneLabelling = field(kw_only=True)
 
-    name = "k-plane"
+    name = "brackets, 4k-bit or 6k-bit"
     structures = ("tree", "dag", "rooted-dag", "rooted", "graph")
 
     @property
