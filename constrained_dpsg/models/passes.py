@@ -49,7 +49,7 @@ class Passes:
         """With no `how`: one parse, from a beam only where the masks overruled the model."""
         grammar, found, parses = self.grammar, self.found, self.parses
 
-        self._first(lambda: grammar, GREEDY)
+        self._first(GREEDY, constrained=True)
         rules = grammar.rules
         broken = {
             i: sentence_breaches(rules, parses[i][0]) if rules else [] for i in self.everything
@@ -109,7 +109,7 @@ class Passes:
 
     def free(self, how: Search) -> list[list[Sentence]]:
         """What the model writes with any head and label open to it, marked if that is illegal."""
-        self._first(self.grammar.formation_only, how)
+        self._first(how, constrained=False)
         for i, (parse, *_) in self.parses.items():
             if not parse.fault and (fault := self._fault(i)):
                 mark_as_illegal(parse, fault, serialize(parse.forms, self._arcs(i)))
@@ -131,12 +131,15 @@ class Passes:
             # Longest first: rows then leave from the end.
             yield sorted((chosen[at] for at in batch), key=lambda i: -len(self.sentences[i]))
 
-    def _first(self, grammar: Callable[[], Grammar], how: Search) -> None:
+    def _first(self, how: Search, constrained: bool) -> None:
         is_tree = not self.grammar.encoding.stops
         for batch in self._batches(self.everything, how):
-            proposals = self.generator.propose([self.states[i] for i in batch], is_tree)
+            proposals = self.generator.propose(
+                [self.states[i] for i in batch], is_tree, constrained
+            )
             if proposals is None:
-                machine = grammar().plain_machine(self._given(batch))
+                grammar = self.grammar if constrained else self.grammar.formation_only()
+                machine = grammar.plain_machine(self._given(batch))
                 self._keep(batch, self.search(machine, batch, how))
             else:
                 self._keep(batch, [Found([written], False) for written, _ in proposals])

@@ -12,6 +12,7 @@ from constrained_dpsg.arrays import Floats, Ints
 from constrained_dpsg.decoding.search import Scorer, Search
 from constrained_dpsg.encodings.decisions import UNKNOWN
 from constrained_dpsg.encodings.labels import LABELLINGS
+from constrained_dpsg.encodings.labels.depths import Track, likeliest_cleared
 from constrained_dpsg.encodings.labels.machine import FIRST_RELATION, PlaneMachine, Planes
 from constrained_dpsg.encodings.labels.planes import PlaneLabelling
 from constrained_dpsg.encodings.labels.repair import as_tree
@@ -60,7 +61,7 @@ class Tagger(ParallelModel):
         """[words, parts] classes, and how many arcs they leave out."""
 
     @abstractmethod
-    def best_labels(self, scores: Floats) -> Guess:
+    def best_labels(self, scores: Floats, constrained: bool) -> Guess:
         """The likeliest labels' arcs, with the labels' faults mended."""
 
     @classmethod
@@ -76,8 +77,8 @@ class Tagger(ParallelModel):
         tables = self.logits(words).log_softmax(-1).cpu().numpy()
         return [table[:length] for table, length in zip(tables, lengths, strict=True)]
 
-    def guess(self, scores: Floats, is_tree: bool) -> Guess:
-        pairs, log_probs, repairs = self.best_labels(scores)
+    def guess(self, scores: Floats, is_tree: bool, constrained: bool) -> Guess:
+        pairs, log_probs, repairs = self.best_labels(scores, constrained)
         if not is_tree:
             return Guess(pairs, log_probs, repairs)
         tree, more = as_tree(len(scores), (Arc(*pair, "") for pair in pairs))
@@ -120,7 +121,7 @@ class PositionTagger(Tagger):
                 targets[word - 1, : len(classes) + 1] = [*classes, 0][:slots]
         return targets, lost
 
-    def best_labels(self, scores: Floats) -> Guess:
+    def best_labels(self, scores: Floats, constrained: bool) -> Guess:
         best = scores.argmax(-1)
         is_read = (best == 0).cumsum(1) - (best == 0) == 0  # up to the first stop
         pairs: dict[Pair, None] = {}
@@ -144,7 +145,7 @@ class PlaneTagger(Tagger):
     """A part is one plane's bits, or the count of one bracket in one plane."""
 
     dev_words = 30_000
-    second_look = Search(width=8, margin=12.0)  # a bracket's fault shows only far from its cause
+    second_look = Search(width=4, margin=9.0)  # a bracket's fault shows only far from its cause
 
     @staticmethod
     def _labelling(spec: ModelSpec) -> PlaneLabelling:
@@ -162,6 +163,10 @@ class PlaneTagger(Tagger):
         inventory = self.spec.layers[0].inventory
         return Planes(inventory, self.is_graph, labelling=self._labelling(self.spec))
 
+    @cached_property
+    def _tracks(self) -> list[Track]:
+        return self.planes.labelling.tracks(self.shape(self.spec)[1])
+
     def encoding(self, layer: int) -> Planes:
         return self.planes
 
@@ -176,9 +181,10 @@ class PlaneTagger(Tagger):
         targets = np.reshape(parts, (len(heads), -1)).clip(max=self.shape(self.spec)[1] - 1)
         return np.full_like(targets, UNKNOWN) if None in heads else targets, len(lost)
 
-    def best_labels(self, scores: Floats) -> Guess:
-        pairs, repairs = self.planes.pairs_of(scores.argmax(-1).ravel().tolist())
-        return Guess(pairs, scores.max(-1).sum(1), repairs)
+    def best_labels(self, scores: Floats, constrained: bool) -> Guess:
+        best = likeliest_cleared(scores, self._tracks if constrained else ())
+        pairs, repairs = self.planes.pairs_of(best.ravel().tolist())
+        return Guess(pairs, np.take_along_axis(scores, best[..., None], -1).sum((1, 2)), repairs)
 
     @torch.inference_mode()
     def scorer(self, layer: int, states: Sequence[Tensor], sentences: Sequence[Sentence]) -> Scorer:

@@ -7,6 +7,7 @@ import pytest
 
 from constrained_dpsg import Arc, codec
 from constrained_dpsg.decoding.search import Search, search
+from constrained_dpsg.encodings.labels.depths import likeliest_cleared
 from constrained_dpsg.encodings.labels.machine import Planes
 from constrained_dpsg.structures import STRUCTURES
 from tests.support import ONE_LABEL, TWO_LABELS, RandomScorer, arcs_of, legal_graphs
@@ -96,3 +97,19 @@ def test_any_scores_end_in_a_well_formed_legal_parse(name, structure, how):
         for parse in found.parses:
             arcs = list(arcs_of(parse, TWO_LABELS))
             assert not STRUCTURES[structure].definition.faults(length, arcs, ["root"], "ab")
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_depth_search_finds_the_likeliest_well_formed_labels(name):
+    encoding = machine_for(name, 1, "graph", [3]).encoding
+    labelling, sequences = encoding.labelling, well_formed(encoding, 3)
+    values, found = labelling.values or 3, 0
+    for seed in range(20):
+        scores = -np.random.default_rng(seed).exponential(size=(3, labelling.parts, values))
+        flat = scores.reshape(-1, values)
+        best = tuple(likeliest_cleared(scores, labelling.tracks(values)).ravel().tolist())
+        fitting = (parts for parts in sequences if max(parts) < values)
+        highest = max(flat[range(len(flat)), parts].sum() for parts in fitting)
+        assert flat[range(len(flat)), best].sum() >= highest - 1e-9
+        found += best in sequences
+    assert found == 20 or (name == "brackets" and found)  # depth cannot see a repeated arc

@@ -4,7 +4,11 @@ from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from typing import ClassVar
 
+import numpy as np
+
+from constrained_dpsg.arrays import Bools
 from constrained_dpsg.encodings.labels.base import Spelled
+from constrained_dpsg.encodings.labels.depths import DEAD, DEEPEST, Track
 from constrained_dpsg.encodings.labels.planes import Columns, PlaneLabelling, first_fit
 from constrained_dpsg.encodings.labels.stacks import Stacks
 from constrained_dpsg.errors import InputError
@@ -121,6 +125,23 @@ class SixBits(PlaneLabelling):
                     left.append(-word if value & LEFTMOST else word)
             repairs += len(left) + len(right)
         return heads_of, repairs
+
+    def tracks(self, values: int) -> list[Track]:
+        """A state is the right depth, the left's flagged entries, and whether a null arc fits."""
+        shape, value = (DEEPEST, DEEPEST, 2), np.arange(values)
+        right, left, is_linked = np.indices(shape).reshape(3, -1, 1)
+
+        def has(bit: int) -> Bools:
+            found: Bools = value & bit > 0
+            return found
+
+        right = np.maximum(right - has(RIGHTMOST), 0) + has(RIGHT_DEPENDENT)
+        left = left - has(LEFT_DEPENDENT)
+        is_valid = (left >= (has(RIGHT_HEAD) & ~has(LEFTMOST))) & (is_linked >= has(NULL_ARC))
+        left = left + has(LEFTMOST)
+        is_valid &= (np.maximum(right, left) < DEEPEST) & list(map(self.can_occur, range(values)))
+        moves = np.where(is_valid, (right * DEEPEST + left) * 2 + has(RIGHT_DEPENDENT), DEAD)
+        return [Track([plane], [moves], start=1) for plane in range(self.k)]
 
     def candidates(self, stacks: Stacks) -> Iterable[int]:
         plane = stacks.part

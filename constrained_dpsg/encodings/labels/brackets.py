@@ -5,7 +5,10 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import zip_longest
 
+import numpy as np
+
 from constrained_dpsg.encodings.labels.base import EMPTY, Spelled
+from constrained_dpsg.encodings.labels.depths import DEAD, DEEPEST, Track
 from constrained_dpsg.encodings.labels.planes import Columns, PlaneLabelling, first_fit
 from constrained_dpsg.encodings.labels.stacks import Stacks
 from constrained_dpsg.errors import InputError
@@ -108,6 +111,20 @@ class Brackets(PlaneLabelling):
                     right += [word] * open_right
             repairs += len(left) + len(right)
         return heads_of, repairs
+
+    def tracks(self, values: int) -> list[Track]:
+        depths, counts = np.ogrid[: 2 * DEEPEST, :values]
+        opens = np.where(depths + counts < len(depths), depths + counts, DEAD)
+        closes = np.maximum(depths - counts, DEAD)
+        closes_or_roots = np.where(counts == depths + 1, 0, closes)
+        return [
+            Track([closer * self.k + plane, opener * self.k + plane], [moves, opens])
+            for closer, opener, moves in (
+                (CLOSE_LEFT, OPEN_LEFT, closes),
+                (CLOSE_RIGHT, OPEN_RIGHT, closes_or_roots),
+            )
+            for plane in range(self.k)
+        ]
 
     def candidates(self, stacks: Stacks) -> Iterable[int]:
         kind, plane = divmod(stacks.part, self.k)

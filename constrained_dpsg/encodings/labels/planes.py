@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import ClassVar
 
 from constrained_dpsg.encodings.labels.base import Labelling
+from constrained_dpsg.encodings.labels.depths import Track
 from constrained_dpsg.encodings.labels.stacks import Stacks
 from constrained_dpsg.errors import InputError
 from constrained_dpsg.sentence import MAX_WORDS
@@ -42,6 +43,10 @@ class PlaneLabelling(Labelling):
     @abstractmethod
     def heads(self, columns: Sequence[Sequence[int]]) -> tuple[list[list[int]], int]:
         """The inverse of `columns`, as `read` gives it."""
+
+    @abstractmethod
+    def tracks(self, values: int) -> list[Track]:
+        """What each of a part's first `values` values does to the stacks' depths."""
 
     @abstractmethod
     def candidates(self, stacks: Stacks) -> Iterable[int]:
