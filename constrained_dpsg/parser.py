@@ -235,7 +235,12 @@ class ConstrainedParser:
         machine = grammar.machine(ready, [job.constraints[layer] for job in jobs])
         inputs = generator.generate_inputs(ready, layer)
         return LegalityProcessor(
-            generator.spelled(machine, ready), grammar, ready, inputs, generator.splitter
+            generator.spelled(machine, ready),
+            grammar,
+            ready,
+            inputs,
+            generator.splitter,
+            room=generator.reach and generator.reach - 1,
         )
 
     def _jobs(

@@ -60,7 +60,7 @@ class PaperGenerator(Generator):
         self.tokens = PaperTokens(
             splitter, layer.inventory.labels, config.eos_token_id, config.vocab_size
         )
-        self.reach: int | None = getattr(config, "max_position_embeddings", None)
+        self.reach = getattr(config, "max_position_embeddings", None)
         # A checkpoint's own settings are for summaries: BART's forbid repeats and force a start.
         network.generation_config = GenerationConfig(
             decoder_start_token_id=config.decoder_start_token_id,
