@@ -74,10 +74,7 @@ def in_batches(
 
 
 def arcs_found(results: list[Found], inventory: Inventory) -> list[Output]:
-    return [
-        [Arc(u.head, u.word, inventory.labels[u.label]) for u in units if u.head is not None]
-        for units in (found.parses[0].units for found in results)
-    ]
+    return [inventory.arcs(found.parses[0].units) for found in results]
 
 
 def bundled_rows(parser: ConstrainedParser) -> Iterator[Row]:

@@ -24,10 +24,8 @@ def read_output(
     for word in () if encoding.stops else sentence.words:
         word.head = word.deprel = None
     cells.fill(sentence, units, encoding.inventory, encoding.stops, None)
-    labels = encoding.inventory.labels
     if stuck_at is None:
-        arcs = [Arc(u.head, u.word, labels[u.label]) for u in units if u.head is not None]
-        fault = structural_fault(grammar, len(sentence), arcs)
+        fault = structural_fault(grammar, len(sentence), encoding.inventory.arcs(units))
     elif stuck_at == len(tokens):
         fault = f"ill-formed: it has no end after {len(tokens)} tokens"
     else:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from constrained_dpsg.arrays import Bools
+from constrained_dpsg.sentence import Arc
 
 START, END, STOP = 0, 1, 2
 WAIT = -1  # leaves a row as it is
@@ -61,6 +62,9 @@ class Inventory:
     def labels_by_head(self) -> Bools:
         """[2, labels]: the labels for an arc from the root (row 0) and from a word (row 1)."""
         return np.array([self.label_mask(self.root_labels), self.label_mask(self.word_labels)])
+
+    def arcs(self, units: Iterable[Unit]) -> list[Arc]:
+        return [Arc(u.head, u.word, self.labels[u.label]) for u in units if u.head is not None]
 
     def label_mask(self, labels: Iterable[str]) -> Bools:
         mask = np.zeros(len(self.labels), bool)

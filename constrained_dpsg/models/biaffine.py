@@ -52,7 +52,7 @@ class BiaffineParser(ParallelModel):
         tables = (logits if self.is_graph else logits.log_softmax(-1)).cpu().numpy()
         return [table[:length, : length + 1] for table, length in zip(tables, lengths, strict=True)]
 
-    def guess(self, scores: Floats, is_tree: bool, constrained: bool) -> Guess:
+    def guess(self, scores: Floats, constrained: bool) -> Guess:
         if self.is_graph:
             words, heads = np.nonzero(scores > 0)
             pairs = list(zip(heads.tolist(), (words + 1).tolist(), strict=True))

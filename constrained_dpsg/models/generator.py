@@ -73,9 +73,7 @@ class Generator(ABC):
     def scorer(self, layer: int, states: Sequence[Tensor], sentences: Sequence[Sentence]) -> Scorer:
         """For a graph beside a tree, `sentences` must hold their trees."""
 
-    def propose(
-        self, states: Sequence[Tensor], is_tree: bool, constrained: bool
-    ) -> list[Proposal] | None:
+    def propose(self, states: Sequence[Tensor], constrained: bool) -> list[Proposal] | None:
         """Parses that may be illegal, from a model that can make them without a search."""
         return None
 

@@ -89,7 +89,7 @@ class ParallelModel(WordModel):
         """For each sentence, the table that `guess` and the scorer read."""
 
     @abstractmethod
-    def guess(self, scores: Floats, is_tree: bool, constrained: bool) -> Guess: ...
+    def guess(self, scores: Floats, constrained: bool) -> Guess: ...
 
     @abstractmethod
     def arc_loss(
@@ -116,11 +116,9 @@ class ParallelModel(WordModel):
         return scores
 
     @torch.inference_mode()
-    def propose(self, states: Sequence[Tensor], is_tree: bool, constrained: bool) -> list[Proposal]:
+    def propose(self, states: Sequence[Tensor], constrained: bool) -> list[Proposal]:
         encoding = self.encoding(0)
-        guesses = [
-            self.guess(np.nan_to_num(table), is_tree, constrained) for table in self._tables(states)
-        ]
+        guesses = [self.guess(np.nan_to_num(table), constrained) for table in self._tables(states)]
         arcs = [(row, *pair) for row, guess in enumerate(guesses) for pair in guess.pairs]
         scores = np.nan_to_num(self.relation_log_probs(states, arcs))
         suits = encoding.inventory.labels_by_head[[min(head, 1) for _, head, _ in arcs]]

@@ -132,11 +132,8 @@ class Passes:
             yield sorted((chosen[at] for at in batch), key=lambda i: -len(self.sentences[i]))
 
     def _first(self, how: Search, constrained: bool) -> None:
-        is_tree = not self.grammar.encoding.stops
         for batch in self._batches(self.everything, how):
-            proposals = self.generator.propose(
-                [self.states[i] for i in batch], is_tree, constrained
-            )
+            proposals = self.generator.propose([self.states[i] for i in batch], constrained)
             if proposals is None:
                 grammar = self.grammar if constrained else self.grammar.formation_only()
                 machine = grammar.plain_machine(self._given(batch))
@@ -157,8 +154,7 @@ class Passes:
             self.parses[i] = [self._filled(self.sentences[i], each) for each in found.parses]
 
     def _arcs(self, i: int) -> list[Arc]:
-        labels, units = self.grammar.encoding.inventory.labels, self.found[i].parses[0].units
-        return [Arc(u.head, u.word, labels[u.label]) for u in units if u.head is not None]
+        return self.grammar.encoding.inventory.arcs(self.found[i].parses[0].units)
 
     def _fault(self, i: int) -> str | None:
         if repairs := self.repairs.get(i):

@@ -77,9 +77,9 @@ class Tagger(ParallelModel):
         tables = self.logits(words).log_softmax(-1).cpu().numpy()
         return [table[:length] for table, length in zip(tables, lengths, strict=True)]
 
-    def guess(self, scores: Floats, is_tree: bool, constrained: bool) -> Guess:
+    def guess(self, scores: Floats, constrained: bool) -> Guess:
         pairs, log_probs, repairs = self.best_labels(scores, constrained)
-        if not is_tree:
+        if self.is_graph:
             return Guess(pairs, log_probs, repairs)
         tree, more = as_tree(len(scores), (Arc(*pair, "") for pair in pairs))
         return Guess([(head, word) for head, word, _ in tree], log_probs, repairs + more)
