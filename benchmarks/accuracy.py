@@ -17,6 +17,8 @@ from benchmarks.official import as_document, official_scores, validator_errors
 from constrained_dpsg import ConstrainedParser, Sentence, read
 from constrained_dpsg.formats.text import running_text
 
+COLUMN_METRICS = {"lemma": "Lemmas", "xpos": "XPOS", "feats": "UFeats"}
+
 
 def with_tree_as_graph(sentences: Iterable[Sentence]) -> list[Sentence]:
     copies = [sentence.copy() for sentence in sentences]
@@ -40,7 +42,14 @@ def main() -> None:
         "gold words, rules off": list(lawless.parse_many(bare)),
         "raw text": list(parser.parse_text(running_text(gold))),
     }
-    metrics = ["Words", "Sentences", "UPOS", "UAS", "LAS"]
+    metrics = [
+        "Words",
+        "Sentences",
+        "UPOS",
+        *(COLUMN_METRICS[c] for c in parser.columns),
+        "UAS",
+        "LAS",
+    ]
     if any(sentence.enhanced for sentence in from_words):
         runs["tree copied as graph"] = with_tree_as_graph(from_words)
         metrics += ["ELAS", "EULAS"]

@@ -102,6 +102,7 @@ def parser_rows(args: argparse.Namespace) -> Iterator[list[Any]]:
     given, words = [sentence.bare() for sentence in gold], sum(map(len, gold))
     settings = {"layers": "graph", "minutes": args.minutes, "base": args.base, "evaluations": 1}
     settings |= {"format": args.format, "tokenizer_epochs": 0, "skip_illegal": True}
+    settings |= {"text_noise": 0}
     folders = {
         name: trained(Path(args.work) / name, args.train, args.dev, **settings, **PARSERS[name])
         for name in args.only or PARSERS

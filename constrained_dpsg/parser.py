@@ -6,7 +6,8 @@ import os
 import secrets
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, count, repeat, zip_longest
+from dataclasses import replace
+from itertools import chain, count, repeat, tee, zip_longest
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -14,9 +15,11 @@ from constrained_dpsg.decoding.search import Search
 from constrained_dpsg.errors import DpsgWarning, InputError
 from constrained_dpsg.formats.files import PathLike
 from constrained_dpsg.formats.text import as_document
+from constrained_dpsg.models.batching import read_ahead
 from constrained_dpsg.models.free_prediction import parse_freely
-from constrained_dpsg.models.prediction import Job, Predictor
-from constrained_dpsg.models.spec import choose_structures
+from constrained_dpsg.models.layer_names import chosen_layers
+from constrained_dpsg.models.prediction import LONGEST_IN_TEXT, Encoded, Job, Predictor
+from constrained_dpsg.models.spec import GRAPH, choose_structures
 from constrained_dpsg.sentence import Sentence
 from constrained_dpsg.steering.constraints import Constraints
 from constrained_dpsg.steering.rules import Rules
@@ -25,10 +28,8 @@ if TYPE_CHECKING:
     from constrained_dpsg.decoding.processor import LegalityProcessor
     from constrained_dpsg.models.storage import Model
 
-Parsable = str | Sequence[str] | Sentence
+Parsable = str | Sequence[str] | Sentence | Encoded
 MAX_BEAM = 1000
-_LONGEST_IN_TEXT = 500  # words; running text with no sentence ends is cut here
-_FIRST_CHUNK, _CHUNK = 2_000, 32_000  # pieces read ahead, to batch sentences of like length
 _UNREADABLE = 0.5  # the share of a sentence's words, unknown to the model, that earns a warning
 _SPARE_DRAWS = 3
 _MISSING: Any = object()
@@ -37,14 +38,23 @@ _MISSING: Any = object()
 class ConstrainedParser:
     """Parses sentences into trees or graphs that are legal by construction."""
 
-    def __init__(self, model: Model, structure: str | None = None) -> None:
+    def __init__(
+        self,
+        model: Model,
+        structure: str | None = None,
+        layers: str | Iterable[str] | None = None,
+    ) -> None:
         if isinstance(model, str | os.PathLike):
             raise InputError("to load a model, call ConstrainedParser.from_pretrained")
-        self.model = model
-        stored = [layer.structure for layer in model.generator.spec.layers]
-        self.layers = [layer.name for layer in model.generator.spec.layers]
+        self.model, spec = model, model.generator.spec
+        wanted = [*(layer.name for layer in spec.layers), *spec.columns]
+        if layers is not None:
+            wanted = chosen_layers(layers, wanted, "this model")
+        stored = [layer.structure for layer in spec.layers[: None if GRAPH in wanted else 1]]
         self.structures = choose_structures(stored, structure)
-        self._predictor = Predictor(model.generator, model.rules, self.structures)
+        self._predictor = Predictor(model.generator, model.rules, self.structures, wanted)
+        self.layers = [layer.name for layer in self._predictor.layers]  # of arcs
+        self.columns = self._predictor.columns
         self.grammars = self._predictor.grammars  # what is legal in each layer
 
     @classmethod
@@ -52,6 +62,7 @@ class ConstrainedParser:
         cls,
         name: PathLike = "en",
         *,
+        layers: str | Iterable[str] | None = None,
         structure: str | None = None,
         rules: PathLike | bool | None = None,
         device: str | None = None,
@@ -63,6 +74,7 @@ class ConstrainedParser:
     ) -> ConstrainedParser:
         """Load a bundled name, a folder or a Hugging Face Hub id.
 
+        `layers` names those to write, as in "tree,lemma"; by default, all that the model has.
         `structure` and `rules` ("ud", a file, or False for none) override the model's own. The
         options from `revision` on are huggingface_hub's.
         """
@@ -80,7 +92,7 @@ class ConstrainedParser:
         if rules is not None:
             source = {True: "ud", False: "none"}[rules] if isinstance(rules, bool) else rules
             model.rules = None if source == "none" else Rules.load(source)
-        return cls(model, structure)
+        return cls(model, structure, layers)
 
     def save_pretrained(self, folder: PathLike, *, overwrite: bool = False) -> None:
         """Save the model with the structure and rules that this parser uses."""
@@ -108,7 +120,7 @@ class ConstrainedParser:
         """Parse one sentence: a string, a list of words or a Sentence, which is left unchanged.
 
         By default the search is greedy, with a small beam where the masks overrule the model.
-        `keep` holds a Sentence's filled arcs fixed; `retag` replaces its UPOS tags.
+        `keep` holds a Sentence's filled arcs fixed; `retag` replaces its tags and lemmas.
         With `constrained=False` nothing is masked, and an illegal parse has a `fault`.
         """
         given = None if constraints is None else [constraints]
@@ -143,12 +155,18 @@ class ConstrainedParser:
         self, document: str | Iterator[str], *, beam: int | None = None, constrained: bool = True
     ) -> Iterator[Sentence]:
         """Parse running text: a string, or an open file or other iterator of its exact parts."""
-        return self.parse_many(self.split_text(document), beam=beam, constrained=constrained)
+        return self.parse_many(self.encode_text(document), beam=beam, constrained=constrained)
 
     def split_text(
         self, document: str | Iterator[str], ids: Iterator[int] | None = None
     ) -> Iterator[Sentence]:
         """The sentences of running text, not yet parsed. A blank line ends a paragraph."""
+        return (each.sentence for each in self.encode_text(document, ids))
+
+    def encode_text(
+        self, document: str | Iterator[str], ids: Iterator[int] | None = None
+    ) -> Iterator[Encoded]:
+        """The same, in a form that spares `parse_many` and `nbest_many` the work already done."""
         # A list is refused: joined as they are, its items' words would run together.
         if not isinstance(document, str | Iterator):
             raise InputError(
@@ -156,7 +174,21 @@ class ConstrainedParser:
                 "for a list of sentences, use parse_many"
             )
         parts = [document] if isinstance(document, str) else map(_require_string, document)
-        return as_document(self.model.segmenter.sentences(parts, _LONGEST_IN_TEXT), ids or count(1))
+        found, again = tee(self._split(parts))
+        named = as_document(((each.sentence, opens) for each, opens in found), ids or count(1))
+        return (each for _, (each, _) in zip(named, again, strict=True))
+
+    def _split(self, parts: Iterable[str]) -> Iterator[tuple[Encoded, bool]]:
+        generator = self.model.generator
+        asks_encoder = generator.spec.start_threshold is not None
+        found = self.model.segmenter.sentences(parts, LONGEST_IN_TEXT, joined=asks_encoder)
+        if not asks_encoder:
+            yield from ((Encoded(sentence), opens) for sentence, opens in found)
+            return
+        for chunk in read_ahead(found, lambda pair: generator.size(pair[0])):
+            cut_up = self._predictor.sentences_of([stretch for stretch, _ in chunk])
+            for (_, opens_paragraph), sentences in zip(chunk, cut_up, strict=True):
+                yield from ((each, opens_paragraph and not n) for n, each in enumerate(sentences))
 
     def nbest(
         self,
@@ -264,6 +296,8 @@ class ConstrainedParser:
     def _job(self, given: Parsable, known: Constraints | None, keep: bool, retag: bool) -> Job:
         if given is _MISSING or known is _MISSING:
             raise InputError("the sentences and their constraints differ in number")
+        if isinstance(given, Encoded):
+            return replace(self._job(given.sentence, known, keep, retag), states=given.states)
         if isinstance(given, str):
             given = self.model.segmenter.sentence(given)
         elif isinstance(given, bytes) or not isinstance(given, Sentence | Iterable):
@@ -279,23 +313,15 @@ class ConstrainedParser:
             yield from self._predictor.parse(chunk, how)
 
     def _chunks(self, jobs: Iterator[Job], how: Search | None) -> Iterator[list[Job]]:
-        generator, chunk = self.model.generator, list[Job]()
-        room, warned = _FIRST_CHUNK, False
-        for job in jobs:
-            chunk.append(job)
-            room -= generator.size(job.sentence) * (1 + (how.width if how else 0) // 8)
-            if (
-                not warned
-                and len(job.sentence) > 2
-                and (generator.splitter.unknown_share(job.sentence.forms) > _UNREADABLE)
-            ):
-                message = f"{job.sentence.where()}: the model cannot read most of these words"
-                warnings.warn(message + ", so the parse is legal but a guess", DpsgWarning, 5)
-                warned = True
-            if room <= 0:
-                yield chunk
-                chunk, room = [], _CHUNK
-        yield chunk
+        generator, warned = self.model.generator, False
+        factor = 1 + (how.width if how else 0) // 8
+        for chunk in read_ahead(jobs, lambda job: generator.size(job.sentence) * factor):
+            for sentence in (job.sentence for job in chunk if len(job.sentence) > 2):
+                if not warned and generator.splitter.unknown_share(sentence.forms) > _UNREADABLE:
+                    message = f"{sentence.where()}: the model cannot read most of these words"
+                    warnings.warn(message + ", so the parse is legal but a guess", DpsgWarning, 5)
+                    warned = True
+            yield chunk
 
 
 def _require_string(part: object) -> str:

@@ -19,12 +19,17 @@ for _name, _default in (("confidence", None), ("enhanced", ())):
 
 @Language.factory(
     "dpsg",
-    default_config={"model": "en", "device": None},
-    assigns=["token.head", "token.dep", "token.pos", "token.is_sent_start", "doc.sents"],
+    default_config={"model": "en", "layers": None, "device": None},
+    assigns=[
+        *("token.head", "token.dep", "token.pos", "token.tag", "token.morph", "token.lemma"),
+        *("token.is_sent_start", "doc.sents"),
+    ],
 )
 class DpsgComponent:
-    def __init__(self, nlp: Language, name: str, model: str, device: str | None) -> None:
-        self.parser = ConstrainedParser.from_pretrained(model, device=device)
+    def __init__(
+        self, nlp: Language, name: str, model: str, layers: str | None, device: str | None
+    ) -> None:
+        self.parser = ConstrainedParser.from_pretrained(model, layers=layers, device=device)
         if "tree" not in self.parser.layers:
             raise InputError(f"a Doc holds a tree, and {model} writes only graphs")
 
@@ -72,6 +77,8 @@ def _fill(doc: Doc, sentences: list[list[Token]], parses: Iterable[Sentence]) ->
                 token.pos_ = word.upos
             if word.feats and not token.has_morph():
                 token.set_morph(word.feats)
+            token.lemma_ = token.lemma_ or word.lemma or ""
+            token.tag_ = token.tag_ or word.xpos or ""
             token._.dpsg_confidence = word.confidence
             if arcs := word.enhanced:
                 token._.dpsg_enhanced = [(tokens[(h or word.id) - 1].i, r) for h, _, r in arcs]

@@ -12,6 +12,11 @@ from constrained_dpsg.sentence import Sentence
 from constrained_dpsg.training.breakdown import GROUPINGS, breakdown
 from constrained_dpsg.training.metrics import Score, evaluate
 
+_MODEL_OPTIONS = (
+    *("model", "revision", "layers", "structure", "rules", "beam", "unconstrained", "device"),
+    *("raw", "gold_tags"),
+)
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
@@ -34,17 +39,7 @@ def run(args: Namespace) -> int:
         system = _parse(gold, args)
         given = "raw text" if args.raw else "gold words" + " and gold tags" * args.gold_tags
         title = f"{args.model or 'en'}, from {given}"
-    elif any(
-        (
-            args.model,
-            args.raw,
-            args.gold_tags,
-            args.beam,
-            args.structure,
-            args.rules,
-            args.unconstrained,
-        )
-    ):
+    elif any(getattr(args, name) for name in _MODEL_OPTIONS):
         raise InputError("give either a SYSTEM file or a model and its options, not both")
     else:
         system, title = (
@@ -91,7 +86,7 @@ def _parse(gold: Sequence[Sentence], args: Namespace) -> list[Sentence]:
     from constrained_dpsg.training.data import warn_of_unseen_labels
 
     parser = options.load_parser(args)
-    warn_of_unseen_labels(gold, parser.model.generator.spec.layers)
+    warn_of_unseen_labels(gold, parser.model.generator.spec.layers[: len(parser.layers)])
     how = {"beam": args.beam, "constrained": not args.unconstrained}
     if args.raw:
         return list(options.with_progress(parser.parse_text(running_text(gold), **how)))

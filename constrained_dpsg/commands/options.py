@@ -10,6 +10,7 @@ from tqdm import tqdm
 
 from constrained_dpsg.errors import InputError
 from constrained_dpsg.formats.files import STANDARD_STREAM, source_name
+from constrained_dpsg.models.layer_names import LAYER_NAMES
 from constrained_dpsg.parser import ConstrainedParser
 from constrained_dpsg.structures import STRUCTURES
 
@@ -53,6 +54,9 @@ def add_legality_options(parser: ArgumentParser) -> None:
 def add_model_options(parser: ArgumentParser) -> None:
     parser.add_argument("-m", "--model", help="a bundled name, a folder or a Hub id (default: en)")
     parser.add_argument("--revision", help="of a model on the Hub: a branch, tag or commit")
+    parser.add_argument(
+        "--layers", help=f"which to write, of {','.join(LAYER_NAMES)} (default: all of the model's)"
+    )
     add_legality_options(parser)
     parser.add_argument(
         "--beam", type=int, help="the beam's width (default: a beam only where needed)"
@@ -66,6 +70,7 @@ def add_model_options(parser: ArgumentParser) -> None:
 def load_parser(args: Namespace) -> ConstrainedParser:
     return ConstrainedParser.from_pretrained(
         args.model or "en",
+        layers=args.layers,
         structure=args.structure,
         rules=args.rules,
         device=args.device,

@@ -10,7 +10,7 @@ from constrained_dpsg.formats import tables, text
 from constrained_dpsg.formats.confidence import marked
 from constrained_dpsg.formats.files import STANDARD_STREAM, read_lines, source_name
 from constrained_dpsg.models.spec import GRAPH, TREE
-from constrained_dpsg.parser import ConstrainedParser
+from constrained_dpsg.parser import ConstrainedParser, Parsable
 from constrained_dpsg.sentence import Sentence
 
 _PART = 65_536  # characters: running text is read in parts, since one line can hold it all
@@ -30,7 +30,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--to", choices=tables.OUTPUT_FORMATS, help="default: by OUT's name, else conllu")
     options.add_model_options(parser)
     add("--keep", action="store_true", help="hold the input's filled heads and labels fixed")
-    add("--retag", action="store_true", help="replace the input's UPOS tags")
+    add("--retag", action="store_true", help="replace the input's tags, features and lemmas")
     add("--nbest", type=int, metavar="K", help="write up to K parses of each sentence")
     add("--confidence", action="store_true", help="write each arc's confidence to MISC")
 
@@ -75,7 +75,7 @@ def _check_input(path: str, args: Namespace) -> None:
 
 def _read(
     path: str, args: Namespace, parser: ConstrainedParser, ids: Iterator[int]
-) -> Iterator[Sentence]:
+) -> Iterator[Parsable]:
     name, source = args.format or tables.format_of(path) or "text", source_name(path)
     if args.keep and name not in tables.TREE_FORMATS and GRAPH not in parser.layers:
         raise InputError(f"{source}: --keep cannot hold this graph's arcs: the model writes trees")
@@ -84,6 +84,6 @@ def _read(
     lines = read_lines(path, args.charset, _PART if name == "text" else -1)
     lines = text.refusing_tables(lines, source, guessed=not args.format)
     if name == "text":
-        return parser.split_text(lines, ids)
+        return parser.encode_text(lines, ids)
     split = text.split_at_spaces if name == "words" else parser.model.segmenter.sentence
     return text.as_document(text.sentence_lines(lines, source, split), ids)

@@ -6,16 +6,23 @@ from itertools import groupby
 
 from tokenizers import Tokenizer
 
+from constrained_dpsg.encodings.stand_ins import stand_ins_for
+
 KEPT_FIRST, KEPT_LAST = 4, 2
 _KEPT_CHARACTERS = 100  # of each end of a giant word: more than the kept pieces can spell
 _WORD_MARKS = ("▁", "Ġ")
 
 
 class PieceSplitter:
-    """Splits words with a private copy of a tokenizer, which threads can share."""
+    """Splits words with a private copy of a tokenizer, which threads can share.
 
-    def __init__(self, tokenizer_json: str, unknown_id: int | None) -> None:
-        self.tokenizer_json = tokenizer_json
+    With `stand_ins`, a character outside the vocabulary is read as a like one inside it.
+    """
+
+    def __init__(
+        self, tokenizer_json: str, unknown_id: int | None, stand_ins: bool = False
+    ) -> None:
+        self.tokenizer_json, self.stand_ins = tokenizer_json, stand_ins
         self.tokenizer = Tokenizer.from_str(tokenizer_json)
         self.tokenizer.no_padding()
         self.tokenizer.no_truncation()
@@ -28,10 +35,15 @@ class PieceSplitter:
         content = [i for i, special in enumerate(framed.special_tokens_mask) if not special]
         self.opening: list[int] = framed.ids[: content[0]]
         self.closing: list[int] = framed.ids[content[-1] + 1 :]
+        self._word_mark = next((m for m in _WORD_MARKS if self.tokenizer.token_to_id(m)), "")
         self.word = lru_cache(maxsize=100_000)(self._split_word)
+        self._knows = lru_cache(maxsize=10_000)(lambda text: unknown_id not in self.text(text))
 
-    def __reduce__(self) -> tuple[type["PieceSplitter"], tuple[str, int | None]]:
-        return type(self), (self.tokenizer_json, self.unknown_id)
+    def __reduce__(self) -> tuple[type["PieceSplitter"], tuple[str, int | None, bool]]:
+        return type(self), (self.tokenizer_json, self.unknown_id, self.stand_ins)
+
+    def has_whole(self, word: str) -> bool:
+        return self.tokenizer.token_to_id(self._word_mark + word) is not None
 
     def text(self, text: str) -> list[int]:
         ids: list[int] = self.tokenizer.encode(" " + text, add_special_tokens=False).ids
@@ -51,6 +63,9 @@ class PieceSplitter:
         if len(form) > 2 * _KEPT_CHARACTERS:
             form = form[:_KEPT_CHARACTERS] + form[-_KEPT_CHARACTERS:]
         ids = self.text(form)
+        if self.stand_ins and self.unknown_id in ids:
+            form = "".join(map(self._readable, form))
+            ids = self.text(form)
         if self.holds_control(ids):
             ids = [
                 piece
@@ -63,10 +78,17 @@ class PieceSplitter:
             ids = ids[:KEPT_FIRST] + ids[-KEPT_LAST:]
         return tuple(ids or ([self.unknown_id] if self.unknown_id is not None else self.text("?")))
 
+    def _readable(self, character: str) -> str:
+        return next(filter(self._knows, [character, *stand_ins_for(character)]), character)
+
     def holds_control(self, ids: Sequence[int]) -> bool:
         return any(piece in self._control_ids and piece != self.unknown_id for piece in ids)
 
     def unknown_share(self, forms: Iterable[str]) -> float:
-        """The share of words that hold a character outside the vocabulary."""
-        unknown = [self.unknown_id in self.word(form) for form in forms]
+        """The share of words that hold a character outside the vocabulary, stand-in or none."""
+        unknown = [
+            self.unknown_id in self.word(form)
+            or (self.stand_ins and not form.isascii() and not all(map(self._knows, form)))
+            for form in forms
+        ]
         return sum(unknown) / max(len(unknown), 1)

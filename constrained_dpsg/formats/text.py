@@ -63,11 +63,24 @@ def as_document(
         yield sentence
 
 
+def _opens_paragraph(sentence: Sentence) -> bool:
+    return any(line.startswith(("# newpar", "# newdoc")) for line in sentence.comments)
+
+
+def paragraphs(sentences: Iterable[Sentence]) -> list[list[Sentence]]:
+    found: list[list[Sentence]] = []
+    for sentence in sentences:
+        if not found or _opens_paragraph(sentence):
+            found.append([])
+        found[-1].append(sentence)
+    return found
+
+
 def running_text(sentences: Iterable[Sentence]) -> str:
     """The text that a treebank's tokens spell, with a blank line between its paragraphs."""
     parts = []
     for sentence in sentences:
-        if any(line.startswith(("# newpar", "# newdoc")) for line in sentence.comments):
+        if _opens_paragraph(sentence):
             parts.append("\n\n")
         ranges, covered = {token.first: token for token in sentence.multiword_tokens}, 0
         for word in sentence.words:

@@ -1,6 +1,10 @@
 """Batches of sentences of like length."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeVar
+
+Item = TypeVar("Item")
+_FIRST_CHUNK, _CHUNK = 2_000, 32_000  # pieces
 
 
 def like_sized_batches(sizes: Sequence[float], capacity: float) -> Iterator[list[int]]:
@@ -11,3 +15,17 @@ def like_sized_batches(sizes: Sequence[float], capacity: float) -> Iterator[list
         count = max(1, int(capacity // sizes[order[start]]))
         yield order[start : start + count]
         start += count
+
+
+def read_ahead(items: Iterable[Item], size: Callable[[Item], int]) -> Iterator[list[Item]]:
+    """Runs of items, long enough to sort into batches. The first is short, to answer soon."""
+    chunk: list[Item] = []
+    room = _FIRST_CHUNK
+    for item in items:
+        chunk.append(item)
+        room -= size(item)
+        if room <= 0:
+            yield chunk
+            chunk, room = [], _CHUNK
+    if chunk:
+        yield chunk

@@ -6,30 +6,30 @@ from typing import Any, Self
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
 from torch.nn.utils.rnn import pad_sequence
 
-from constrained_dpsg.arrays import Floats, Ints
-from constrained_dpsg.encodings.decisions import STOP, UNKNOWN
-from constrained_dpsg.encodings.dpsg import HEAD, LABEL, TAG, Dpsg, DpsgMachine
+from constrained_dpsg.arrays import Floats
+from constrained_dpsg.encodings.decisions import UNKNOWN
+from constrained_dpsg.encodings.dpsg import Dpsg
 from constrained_dpsg.models.compact_network import CompactNetwork
-from constrained_dpsg.models.generator import (
-    Example,
-)
-from constrained_dpsg.models.spec import ModelSpec
-from constrained_dpsg.models.unit_decoder import Cache, Memory, Steps, UnitDecoder
+from constrained_dpsg.models.compact_scorer import CompactScorer
+from constrained_dpsg.models.generator import Example
+from constrained_dpsg.models.spec import GRAPH, ModelSpec
 from constrained_dpsg.models.word_encoder import WordEncoder
 from constrained_dpsg.models.word_model import WordModel, copy_weights, row_sources, summed_loss
-from constrained_dpsg.sentence import Sentence
+from constrained_dpsg.sentence import LEMMA, Sentence
 
 _TAG_WEIGHT = 0.5
 
 
 class CompactGenerator(WordModel):
     network: CompactNetwork
+    annotates = True
 
     @classmethod
     def new_network(cls, spec: ModelSpec, encoder: WordEncoder) -> CompactNetwork:
-        return CompactNetwork(encoder, [spec.encoding(layer) for layer in range(len(spec.layers))])
+        return CompactNetwork(encoder, spec)
 
     def take_over(self, other: Self) -> None:
         def after_none(rows: dict[int, int]) -> dict[int, int]:
@@ -46,6 +46,20 @@ class CompactGenerator(WordModel):
                 ["tree_reader.label", "tree_reader.child_gate"], after_none(trees)
             )
             copy_weights(other.network.decoder_of(source), self.network.decoder_of(index), by_row)
+        if other.network.column_head and self.network.column_head:
+            tags = row_sources(*(each.spec.layers[0].inventory.tags for each in (other, self)))
+            by_row = dict.fromkeys(
+                ["tree_reader.label", "tree_reader.child_gate"], after_none(trees)
+            )
+            by_row["tag"] = after_none(tags)
+            for name, classes in self.spec.columns.items():
+                old_rows = {each: row for row, each in enumerate(other.spec.columns.get(name, ()))}
+                by_row[f"outputs.{name}"] = {
+                    row: old_rows[each] for row, each in enumerate(classes) if each in old_rows
+                }
+            copy_weights(other.network.column_head, self.network.column_head, by_row)
+        if other.network.start_head and self.network.start_head:
+            copy_weights(other.network.start_head, self.network.start_head, {})
 
     def encoding(self, layer: int) -> Dpsg:
         return self.network.encodings[layer]
@@ -53,19 +67,49 @@ class CompactGenerator(WordModel):
     def _context(self, layer: int, sentences: Sequence[Sentence]) -> dict[str, Tensor]:
         """The sentences' lengths and, for a graph beside a tree, their trees."""
         context = {"lengths": torch.tensor([len(s) for s in sentences], device=self.device)}
-        if layer:
-            index = self.encoding(0).inventory.label_index
-            tree = np.full((len(sentences), 1 + max(map(len, sentences)), 2), (0, UNKNOWN))
-            for row, sentence in enumerate(sentences):
-                for head, word, label in sentence.tree:
-                    tree[row, word] = head, index.get(label, UNKNOWN)
-            context["tree"] = torch.from_numpy(tree).to(self.device)
-        return context
+        return context | ({"tree": self._parsed(sentences)[..., :2]} if layer else {})
+
+    def _parsed(self, sentences: Sequence[Sentence]) -> Tensor:
+        """[sentences, 1 + words, 3]: each word's head, label and UPOS."""
+        inventory = self.spec.layers[0].inventory
+        labels, tags = inventory.label_index, inventory.tag_index
+        table = np.full((len(sentences), 1 + max(map(len, sentences)), 3), (0, UNKNOWN, UNKNOWN))
+        for row, sentence in enumerate(sentences):
+            table[row, 1 : len(sentence) + 1, 2] = [
+                tags.get(word.upos or "", UNKNOWN) for word in sentence.words
+            ]
+            if self.spec.layers[0].name != GRAPH and (arcs := sentence.tree):
+                cells = [(head, labels.get(label, UNKNOWN)) for head, _, label in arcs]
+                table[row, [arc.dependent for arc in arcs], :2] = cells
+        return torch.from_numpy(table).to(self.device)
+
+    def _column_logits(self, words: Tensor, sentences: Sequence[Sentence]) -> dict[str, Tensor]:
+        assert self.network.column_head is not None
+        parsed = self._parsed(sentences)
+        width = parsed.shape[1]
+        places = [row * width + w.id for row, each in enumerate(sentences) for w in each.words]
+        logits: dict[str, Tensor] = self.network.column_head(
+            words, parsed, torch.tensor(places, device=self.device)
+        )
+        return logits
+
+    @torch.inference_mode()
+    def column_logits(
+        self, states: Sequence[Tensor], parses: Sequence[Sentence]
+    ) -> dict[str, Floats]:
+        logits = self._column_logits(pad_sequence(list(states), batch_first=True), parses)
+        return {name: own.cpu().numpy() for name, own in logits.items()}
+
+    @torch.inference_mode()
+    def start_logits(self, states: Sequence[Tensor]) -> list[Floats]:
+        assert self.network.start_head is not None
+        logits = self.network.start_head(pad_sequence(list(states), batch_first=True)).cpu().numpy()
+        return [row[: len(own) - 1] for row, own in zip(logits, states, strict=True)]
 
     @torch.inference_mode()
     def scorer(
         self, layer: int, states: Sequence[Tensor], sentences: Sequence[Sentence]
-    ) -> "CompactScorer":
+    ) -> CompactScorer:
         decoder = self.network.decoder_of(layer)
         padded = pad_sequence(list(states), batch_first=True)
         return CompactScorer(decoder, decoder.remember(padded, **self._context(layer, sentences)))
@@ -74,9 +118,40 @@ class CompactGenerator(WordModel):
         return self._inputs(sentences) | self._context(layer, sentences)
 
     def loss(self, examples: Sequence[Example], piece_dropout: float) -> Tensor:
-        sentences = [example.sentence for example in examples]
-        words = self.encode_for_training(sentences, piece_dropout)
-        loss = torch.zeros((), device=self.device)
+        words = self.encode_for_training([example.sentence for example in examples], piece_dropout)
+        loss = self._start_loss(words, examples)
+        if rows := [row for row, example in enumerate(examples) if example.units]:
+            examples = [examples[row] for row in rows]
+            words = words[rows, : 1 + max(len(example.sentence) for example in examples)]
+            loss = loss + self._arc_loss(words, examples) + self._column_loss(words, examples)
+        return loss
+
+    def _start_loss(self, words: Tensor, examples: Sequence[Example]) -> Tensor:
+        if self.network.start_head is None:
+            return torch.zeros((), device=self.device)
+        starts, counts = np.zeros((2, len(examples), words.shape[1] - 1), np.float32)
+        for row, example in enumerate(examples):
+            starts[row, [position - 1 for position in example.starts]] = 1
+            counts[row, 1 : len(example.sentence)] = 1
+        right, weights = (torch.from_numpy(each).to(self.device) for each in (starts, counts))
+        logits = self.network.start_head(words)
+        return binary_cross_entropy_with_logits(logits, right, weights, reduction="sum")
+
+    def _column_loss(self, words: Tensor, examples: Sequence[Example]) -> Tensor:
+        loss, sentences = torch.zeros((), device=self.device), [each.sentence for each in examples]
+        if self.network.column_head is None:
+            return loss
+        logits = self._column_logits(words, sentences)
+        if LEMMA in logits:
+            priors = self.columns.edit_priors([form for each in sentences for form in each.forms])
+            logits[LEMMA] = logits[LEMMA] + torch.from_numpy(priors).to(self.device)
+        for name, own in logits.items():
+            right = [option for each in examples for option in (each.choices or {})[name]]
+            loss = loss + _TAG_WEIGHT * summed_loss(own, torch.tensor(right, device=self.device))
+        return loss
+
+    def _arc_loss(self, words: Tensor, examples: Sequence[Example]) -> Tensor:
+        loss, sentences = torch.zeros((), device=self.device), [each.sentence for each in examples]
         for layer, encoding in enumerate(self.network.encodings):
             memory = self.network.decoder_of(layer).remember(
                 words, **self._context(layer, sentences)
@@ -91,79 +166,3 @@ class CompactGenerator(WordModel):
             if forced.tag_logits is not None:
                 loss = loss + _TAG_WEIGHT * summed_loss(forced.tag_logits, forced.tag)
         return loss
-
-
-class CompactScorer:
-    """Runs the decoder once a unit, with a cache; labels and tags reuse that step's state."""
-
-    def __init__(self, decoder: UnitDecoder, memory: Memory) -> None:
-        self.decoder, self.memory = decoder, memory
-        count, nodes, width = memory.words.shape
-        self.cache = decoder.new_cache(count, nodes)
-        self.state = memory.words.new_zeros((count, 1, width))
-        self.rows = np.arange(count)  # the cache's row for each of ours, until the next step
-
-    def select(self, rows: Ints) -> None:
-        self.rows = self.rows[rows]
-
-    def _tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self.state.device)
-
-    @torch.inference_mode()
-    def log_probs(self, machine: DpsgMachine) -> Floats:
-        inventory = machine.encoding.inventory
-        first_label, first_head = inventory.first_label, inventory.first_head
-        scores = np.full(
-            (len(self.rows), first_head + machine.structure.width), -np.inf, np.float32
-        )
-        for_head, for_label, for_tag = (
-            np.flatnonzero(machine.expects == e) for e in (HEAD, LABEL, TAG)
-        )
-
-        def column(array: np.ndarray, rows: Ints) -> Tensor:
-            return self._tensor(array[rows, None])
-
-        if len(for_label):
-            logits = self.decoder.label_logits(
-                self.memory,
-                self._tensor(machine.sentences[for_label]),
-                column(machine.word, for_label),
-                self.state[self.rows[for_label]],
-                column(machine.pending, for_label),
-            )
-            scores[for_label, first_label:first_head] = _normalised(logits)
-        if len(for_tag):
-            label = column(np.where(machine.has_arc, machine.label, UNKNOWN), for_tag)
-            logits = self.decoder.tag_logits(self.state[self.rows[for_tag]], label)
-            scores[for_tag, inventory.first_tag : first_label] = _normalised(logits)
-        if len(for_head):
-            logits = self._step(machine)[for_head]
-            if machine.encoding.stops:
-                both = _normalised(logits)
-                scores[for_head, STOP], scores[for_head, first_head:] = both[:, 0], both[:, 1:]
-            else:
-                scores[for_head, first_head:] = _normalised(logits[..., 1:])
-        return scores
-
-    def _step(self, machine: DpsgMachine) -> Tensor:
-        """Steps every row, since a row in mid-unit just repeats its step; returns head logits."""
-        needed, capacity = int(machine.units_written.max()) + 1, self.cache.keys.shape[2]
-        if np.array_equal(self.rows, np.arange(len(self.rows))) and needed <= capacity:
-            self.cache = Cache._make(part[: len(self.rows)] for part in self.cache)
-        else:
-            old, rows = self.cache, self._tensor(self.rows)
-            self.cache = self.decoder.new_cache(len(rows), min(needed + 8, 2 * needed))
-            for new_part, old_part in zip(self.cache, old, strict=True):
-                new_part[:, :, : min(needed, capacity)] = old_part[rows, :, :needed]
-        self.rows = np.arange(len(self.rows))
-        inputs = (machine.word, machine.head, machine.label, machine.has_arc)
-        steps = Steps._make(self._tensor(array[:, None]) for array in inputs)
-        sentences = self._tensor(machine.sentences)
-        filled = Cache._make(part[:, :, :needed] for part in self.cache)
-        times = self._tensor(machine.units_written[:, None])
-        self.state = self.decoder.step(self.memory, sentences, steps, times, filled)
-        return self.decoder.head_logits(self.memory, sentences, steps, self.state)
-
-
-def _normalised(logits: Tensor) -> Floats:
-    return logits[:, 0].log_softmax(-1).cpu().numpy()

@@ -15,8 +15,10 @@ from transformers.modeling_outputs import BaseModelOutput, Seq2SeqLMOutput
 
 from constrained_dpsg.encodings.decisions import END, START, STOP, UNKNOWN, Inventory, Unit
 from constrained_dpsg.encodings.dpsg import Dpsg
+from constrained_dpsg.models.spec import ModelSpec
 from constrained_dpsg.models.unit_decoder import IMPOSSIBLE, Memory, Steps, UnitDecoder
 from constrained_dpsg.models.word_encoder import WordEncoder
+from constrained_dpsg.models.word_heads import ColumnHead, StartHead
 from constrained_dpsg.sentence import MAX_WORDS
 
 # Training hides this share of the earlier words' arcs: in parsing they may be wrong.
@@ -41,7 +43,8 @@ class Forced(NamedTuple):
 class CompactNetwork(PreTrainedModel, GenerationMixin):
     config_class = CompactConfig
 
-    def __init__(self, encoder: WordEncoder, encodings: Sequence[Dpsg]) -> None:
+    def __init__(self, encoder: WordEncoder, spec: ModelSpec) -> None:
+        encodings = [spec.encoding(layer) for layer in range(len(spec.layers))]
         inventories: list[Inventory] = [encoding.inventory for encoding in encodings]
         settings: dict[str, Any] = {
             "is_encoder_decoder": True,
@@ -61,6 +64,8 @@ class CompactNetwork(PreTrainedModel, GenerationMixin):
             )
             for layer, inventory in enumerate(inventories)
         )
+        self.column_head = ColumnHead(encoder.width, spec) if spec.columns else None
+        self.start_head = StartHead(encoder.width) if spec.scores_starts else None
         self.generation_config.use_cache = False
 
     def get_encoder(self, modality: str | None = None) -> WordEncoder:

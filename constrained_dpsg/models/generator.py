@@ -7,12 +7,14 @@ from typing import Any, ClassVar, NamedTuple, Self
 import torch
 from torch import Tensor, nn
 
+from constrained_dpsg.arrays import Floats
 from constrained_dpsg.decoding.search import Scorer, Search
 from constrained_dpsg.encodings.decisions import Unit
 from constrained_dpsg.encodings.encoding import DecisionMachine, Encoding
 from constrained_dpsg.encodings.machine import Machine, Written
 from constrained_dpsg.encodings.pieces import PieceSplitter
 from constrained_dpsg.models.batching import like_sized_batches
+from constrained_dpsg.models.columns import Columns
 from constrained_dpsg.models.spec import ModelSpec
 from constrained_dpsg.sentence import MAX_WORDS, Sentence
 
@@ -21,7 +23,10 @@ _ACCELERATOR_FACTOR = 16
 
 class Example(NamedTuple):
     sentence: Sentence
-    units: list[list[Unit]]  # for each layer
+    units: list[list[Unit]]  # for each layer; none for words that only show where sentences start
+    choices: dict[str, list[int]] | None = None  # the columns' targets
+    starts: Sequence[int] = ()  # the words, after the first, that start a sentence
+    share: float = 1.0  # of the epochs, that use it
 
 
 class Proposal(NamedTuple):
@@ -35,6 +40,7 @@ class Generator(ABC):
     max_words: ClassVar[int] = MAX_WORDS
     decides_tags: ClassVar[bool] = True
     reads_layers: ClassVar[int] = 2
+    annotates: ClassVar[bool] = False  # whether it can learn columns, and where sentences start
     dev_words: ClassVar[int] = 60_000  # as many as it can parse in a minute or so, between epochs
     decoder_batch: ClassVar[int] = 8000  # padded pieces, on a CPU
     reach: int | None = None  # the most tokens that it can read or write
@@ -43,6 +49,7 @@ class Generator(ABC):
 
     def __init__(self, spec: ModelSpec, splitter: PieceSplitter, network: Any) -> None:
         self.spec, self.splitter, self.network = spec, splitter, network
+        self.columns = Columns(spec.columns, splitter)
 
     @classmethod
     @abstractmethod
@@ -76,6 +83,16 @@ class Generator(ABC):
     def propose(self, states: Sequence[Tensor], constrained: bool) -> list[Proposal] | None:
         """Parses that may be illegal, from a model that can make them without a search."""
         return None
+
+    def column_logits(
+        self, states: Sequence[Tensor], parses: Sequence[Sentence]
+    ) -> dict[str, Floats]:
+        """For each of the columns' choices, [all words, options]."""
+        raise NotImplementedError
+
+    def start_logits(self, states: Sequence[Tensor]) -> list[Floats]:
+        """For each sentence's words, the log-odds that a new sentence starts there."""
+        raise NotImplementedError
 
     def unlearnable(self, example: Example) -> int:
         """How many of the example's arcs this model cannot express."""

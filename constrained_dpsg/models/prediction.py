@@ -1,13 +1,17 @@
 """Sentences to parses: batching, the layers in turn, and a second look where one is needed."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+from constrained_dpsg.arrays import Floats
 from constrained_dpsg.decoding.search import Search
 from constrained_dpsg.errors import InputError, Unsatisfiable
+from constrained_dpsg.models.batching import like_sized_batches
+from constrained_dpsg.models.layer_names import LAYER_NAMES
 from constrained_dpsg.models.passes import GREEDY, Passes
 from constrained_dpsg.models.spec import GRAPH
+from constrained_dpsg.models.stretches import cut
 from constrained_dpsg.sentence import Sentence
 from constrained_dpsg.steering import cells
 from constrained_dpsg.steering.constraints import Constraints
@@ -18,7 +22,17 @@ from constrained_dpsg.structures import structure_named
 if TYPE_CHECKING:
     from constrained_dpsg.models.generator import Generator
 
+LONGEST_IN_TEXT = 500  # words; running text with no sentence ends is cut here
 _ENCODER_BATCH = 1200  # padded pieces, on a CPU
+_HEAD_BATCH = 4000
+
+
+@dataclass
+class Encoded:
+    """A sentence from running text, with its states if finding its ends gave them too."""
+
+    sentence: Sentence
+    states: Any = None
 
 
 @dataclass
@@ -27,18 +41,26 @@ class Job:
 
     sentence: Sentence
     constraints: Sequence[Constraints]
+    states: Any = None
 
 
 class Predictor:
-    """A generator, and what is legal in each of its layers."""
+    """A generator, and what is legal in each of its layers. Only those `wanted` are written."""
 
     def __init__(
-        self, generator: "Generator", rules: Rules | None, structures: Sequence[str] = ()
+        self,
+        generator: "Generator",
+        rules: Rules | None,
+        structures: Sequence[str] = (),
+        wanted: Collection[str] = LAYER_NAMES,
     ) -> None:
-        self.generator, self.layers = generator, generator.spec.layers
+        self.generator, spec = generator, generator.spec
+        self.layers = spec.layers if GRAPH in wanted else spec.layers[:1]
+        self.columns = [name for name in spec.columns if name in wanted]
         self.grammars = []
-        for index, name in enumerate(structures or [layer.structure for layer in self.layers]):
-            structure, encoding = structure_named(name), generator.encoding(index)
+        for index, layer in enumerate(self.layers):
+            structure = structure_named(structures[index] if structures else layer.structure)
+            encoding = generator.encoding(index)
             is_tree = structure.definition.single_head and not encoding.stops
             self.grammars.append(Grammar(encoding, structure, rules if is_tree else None))
 
@@ -68,7 +90,7 @@ class Predictor:
             except Unsatisfiable as error:
                 raise Unsatisfiable(f"{given.where()}: {error}") from None
         decides_tags = bool(self.layers[0].inventory.tags)
-        sentence = cells.ready_to_parse(given, known[0], retag, decides_tags)
+        sentence = cells.ready_to_parse(given, known[0], retag, decides_tags, self.columns)
         self.generator.require_readable(sentence)
         return Job(sentence, known)
 
@@ -79,7 +101,9 @@ class Predictor:
         results = [[job.sentence] for job in jobs]
         sources = [index for index, job in enumerate(jobs) if job.sentence.words]
         sentences = [jobs[index].sentence for index in sources]
-        states = dict(zip(sources, self._encode(sentences), strict=True))
+        states = {index: jobs[index].states for index in sources}
+        missing = [index for index in sources if states[index] is None]
+        states.update(zip(missing, self.encode([jobs[i].sentence for i in missing]), strict=True))
         for layer in range(len(self.layers)):
             known = [jobs[index].constraints[layer] for index in sources]
             if layer:
@@ -90,6 +114,9 @@ class Predictor:
             sources = [index for index, parses in zip(sources, found, strict=True) for _ in parses]
             sentences = [parse for parses in found for parse in parses]
             how = GREEDY if how == GREEDY else None  # the alternatives are those of the first layer
+        if self.columns:
+            given = [jobs[index].sentence for index in sources]
+            self._fill_columns(sentences, given, [states[index] for index in sources])
         for index in sources:
             results[index] = []
         for index, sentence in zip(sources, sentences, strict=True):
@@ -101,7 +128,7 @@ class Predictor:
         sentence = given.copy()
         sentence.require_parsable(self.generator.max_words)
         self.generator.require_readable(sentence)
-        states, total = self._encode([sentence] if sentence.words else []), 0.0
+        states, total = self.encode([sentence] if sentence.words else []), 0.0
         for layer, grammar in enumerate(self.grammars if sentence.words else ()):
             inventory = grammar.encoding.inventory
             arcs = sentence.enhanced if grammar.encoding.stops else sentence.tree
@@ -125,12 +152,41 @@ class Predictor:
             total += passes.search(machine, [0], GREEDY)[0].parses[0].log_prob
         return total
 
-    def _encode(self, sentences: Sequence[Sentence]) -> list[Any]:
+    def encode(self, sentences: Sequence[Sentence]) -> list[Any]:
         states: dict[int, Any] = {}
         for batch in self.generator.batches(sentences, _ENCODER_BATCH):
             encoded = self.generator.encode([sentences[index] for index in batch])
             states.update(zip(batch, encoded, strict=True))
         return [states[index] for index in range(len(sentences))]
+
+    def start_logits(self, states: Sequence[Any]) -> list[Floats]:
+        logits: dict[int, Floats] = {}
+        for batch in like_sized_batches([len(own) for own in states], _HEAD_BATCH):
+            found = self.generator.start_logits([states[index] for index in batch])
+            logits.update(zip(batch, found, strict=True))
+        return [logits[index] for index in range(len(states))]
+
+    def sentences_of(self, stretches: Sequence[Sentence]) -> Iterator[list[Encoded]]:
+        """Each stretch's sentences. One that was cut out must be encoded again, on its own."""
+        states, threshold = self.encode(stretches), self.generator.spec.start_threshold
+        assert threshold is not None
+        for stretch, own, logits in zip(stretches, states, self.start_logits(states), strict=True):
+            parts = cut(stretch, (logits > threshold).tolist())
+            yield [Encoded(part, own if len(parts) == 1 else None) for part in parts]
+
+    def _fill_columns(
+        self, parses: Sequence[Sentence], given: Sequence[Sentence], states: Sequence[Any]
+    ) -> None:
+        generator, rules = self.generator, self.grammars[0].rules
+        for batch in like_sized_batches([len(own) for own in states], _HEAD_BATCH):
+            logits = generator.column_logits([states[i] for i in batch], [parses[i] for i in batch])
+            forms = [word.form for i in batch for word in parses[i].words]
+            found = {name: generator.columns.cells(name, forms, logits) for name in self.columns}
+            start = 0
+            for i in batch:
+                own = {name: each[start : start + len(given[i])] for name, each in found.items()}
+                cells.fill_columns(parses[i], given[i], own, rules)
+                start += len(given[i])
 
     def _with_copied_arcs(self, sentence: Sentence, known: Constraints) -> Constraints:
         """Pins, for the graph beside a tree, the arcs that the rules say it must merely copy."""

@@ -10,6 +10,7 @@ from ufal import udpipe
 
 from constrained_dpsg.errors import InputError, ModelError
 from constrained_dpsg.formats.files import BOM
+from constrained_dpsg.models.stretches import stretches
 from constrained_dpsg.sentence import MAX_WORDS, SURROGATE, MultiwordToken, Sentence, Word
 
 _WINDOW = 20_000  # characters tokenized at once, within a longer paragraph
@@ -66,8 +67,10 @@ class Segmenter:
         tokens = [token for sentence in self._tokenize(text) for token in sentence]
         return _sentence(text, tokens, 0) if tokens else Sentence()
 
-    def sentences(self, chunks: Iterable[str], longest: int) -> Iterator[tuple[Sentence, bool]]:
-        """Each sentence of a running text, and whether it opens a paragraph.
+    def sentences(
+        self, chunks: Iterable[str], longest: int, joined: bool = False
+    ) -> Iterator[tuple[Sentence, bool]]:
+        """Each sentence of a running text (if `joined`, stretch), and whether it opens a paragraph.
 
         The result does not depend on how the text is cut into `chunks`.
         """
@@ -84,6 +87,8 @@ class Segmenter:
             end = gap.end() if gap else min(len(text), window)
             _require_unicode(text[:end], offset)
             found = [part for s in self._tokenize(text[:end]) for part in _at_most(s, longest)]
+            if joined:
+                found = _joined(found, text)
             if not gap and end < len(text):
                 if len(found) < 2:
                     window *= 2
@@ -151,6 +156,11 @@ def _at_most(tokens: list[_Token], longest: int) -> Iterator[list[_Token]]:
             part, words = [], len(token.words) or 1
         part.append(token)
     yield part
+
+
+def _joined(sentences: list[list[_Token]], text: str) -> list[list[_Token]]:
+    groups = stretches(sentences, lambda tokens: [text[start:end] for start, end, _ in tokens])
+    return [[token for tokens in group for token in tokens] for group in groups]
 
 
 def _sentence(text: str, tokens: list[_Token], offset: int) -> Sentence:

@@ -65,7 +65,8 @@ class Model:
         folder = locate(name, **hub_options)
         with reading(folder):
             spec, parts, lexicon = description(folder)
-            splitter = PieceSplitter((folder / PIECES).read_text("utf-8"), spec.unknown_id)
+            pieces = (folder / PIECES).read_text("utf-8")
+            splitter = PieceSplitter(pieces, spec.unknown_id, spec.stand_ins)
             with no_init_weights():
                 generator = generator_class(spec.layout, spec.serialization).from_spec(
                     spec, splitter

@@ -57,10 +57,10 @@ class UnitDecoder(nn.Module):
         super().__init__()
         self.heads = max(width // _HEAD_WIDTH, 1)
         self.dropout = nn.Dropout(0.0)
-        self.tree_reader = _TreeReader(width, tree_labels) if tree_labels else None
+        self.tree_reader = TreeReader(width, tree_labels) if tree_labels else None
         self.word_roles = nn.Linear(width, 3 * width)
-        self.previous_label = _embedding(labels + 1, width)
-        self.continues = _embedding(2, width)
+        self.previous_label = small_embedding(labels + 1, width)
+        self.continues = small_embedding(2, width)
 
         self.attention_norm = nn.LayerNorm(width)
         self.attention_in = nn.Linear(width, 3 * width, bias=False)
@@ -82,12 +82,12 @@ class UnitDecoder(nn.Module):
         # The stop's logit, and a term for each distance, order and kinship that a head can have.
         self.pointer_terms = nn.Linear(width, 1 + 2 * MAX_DISTANCE + 1 + _ORDERS + _KINSHIPS)
         self.label_in = nn.Linear(width, 2 * width)
-        self.label_distance = _embedding(2 * MAX_DISTANCE + 1, width)
-        self.label_kinship = _embedding(_KINSHIPS, width)
+        self.label_distance = small_embedding(2 * MAX_DISTANCE + 1, width)
+        self.label_kinship = small_embedding(_KINSHIPS, width)
         self.label_out = nn.Linear(width, labels)
         if tags:
             self.tag_in = nn.Linear(width, width)
-            self.tag_label = _embedding(labels + 1, width)
+            self.tag_label = small_embedding(labels + 1, width)
             self.tag_out = nn.Linear(width, tags)
 
     def remember(self, words: Tensor, lengths: Tensor, tree: Tensor | None = None) -> Memory:
@@ -178,14 +178,14 @@ class UnitDecoder(nn.Module):
         return logits.float()
 
 
-class _TreeReader(nn.Module):
-    """Adds a word's relation, head and children to its state: enhanced labels name its marker."""
+class TreeReader(nn.Module):
+    """Adds a word's relation, head and children to its state."""
 
     def __init__(self, width: int, labels: int) -> None:
         super().__init__()
         self.roles = nn.Linear(width, 2 * width)
         self.label = nn.Embedding(labels + 1, width)
-        self.child_gate = _embedding(labels + 1, width)
+        self.child_gate = small_embedding(labels + 1, width)
         self.norm = nn.LayerNorm(width)
 
     def forward(self, words: Tensor, tree: Tensor) -> Tensor:
@@ -200,7 +200,7 @@ class _TreeReader(nn.Module):
         return mixed
 
 
-def _embedding(count: int, width: int) -> nn.Embedding:
+def small_embedding(count: int, width: int) -> nn.Embedding:
     embedding = nn.Embedding(count, width)
     nn.init.normal_(embedding.weight, std=0.3)
     return embedding

@@ -51,14 +51,16 @@ class WordModel(Generator):
         config = pretrained.config
         reach = getattr(config, "max_position_embeddings", None) or 0
         masks = (tokenizer.mask_token_id, tokenizer.get_vocab().get("<extra_id_0>"))
-        spec.unknown_id = tokenizer.unk_token_id
+        spec.unknown_id, spec.stand_ins = tokenizer.unk_token_id, True
         spec.network = {
             "encoder": {**config.to_diff_dict(), "model_type": config.model_type},
             "width": min(_WIDTH, config.hidden_size),
             "window": min(_WINDOW, reach - 2) if reach > 0 else _WINDOW,  # RoBERTa skips two
             "mask_id": next((mask for mask in masks if mask is not None), spec.unknown_id or 0),
         }
-        splitter = PieceSplitter(tokenizer.backend_tokenizer.to_str(), spec.unknown_id)
+        splitter = PieceSplitter(
+            tokenizer.backend_tokenizer.to_str(), spec.unknown_id, stand_ins=True
+        )
         encoder = WordEncoder(pretrained, spec.network["width"])
         return cls(spec, splitter, cls.new_network(spec, encoder))
 
@@ -74,6 +76,7 @@ class WordModel(Generator):
 
     def successor(self, spec: ModelSpec) -> Self:
         spec.network, spec.unknown_id = self.spec.network, self.spec.unknown_id
+        spec.stand_ins = self.spec.stand_ins
         successor = type(self)(spec, self.splitter, self.new_network(spec, self.network.encoder))
         successor.take_over(self)
         return successor

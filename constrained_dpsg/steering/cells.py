@@ -2,27 +2,39 @@
 
 import math
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from constrained_dpsg.encodings.decisions import UNKNOWN, Inventory, Unit
-from constrained_dpsg.formats.attributes import attributes, without
+from constrained_dpsg.formats.attributes import appended, attributes, without
 from constrained_dpsg.formats.confidence import remove_marks
-from constrained_dpsg.sentence import FAULT, RAW_OUTPUT, Sentence, Word
+from constrained_dpsg.sentence import FAULT, FEATS, RAW_OUTPUT, Sentence, Word
+from constrained_dpsg.steering.breaches import sentence_breaches
 from constrained_dpsg.steering.constraints import Constraints
 from constrained_dpsg.steering.rules import Rules, main_type
 from constrained_dpsg.steering.tags import with_tag
 
 
 def ready_to_parse(
-    given: Sentence, constraints: Constraints, retag: bool, decides_tags: bool
+    given: Sentence,
+    constraints: Constraints,
+    retag: bool,
+    decides_tags: bool,
+    columns: Sequence[str] = (),
 ) -> Sentence:
-    """A copy with the pinned tags, and without what an earlier parse left in it."""
+    """A copy with the pinned tags, and without what an earlier parse left in it.
+
+    Only what this parse will fill is cleared: UPOS if it `decides_tags`, and `columns`.
+    """
     sentence = given.copy()
     remove_marks(sentence)
     sentence.drop_comments(FAULT, RAW_OUTPUT)
     for word in sentence.words:
         if retag and decides_tags:
             word.upos = None
+        for name in columns if retag or word.predicted else ():
+            if retag or _mark(word, name) in word.predicted:
+                setattr(word, name, None)
         for item in word.predicted if decides_tags else ():
             name, _, value = item.partition("=")
             if (name, value) == ("UPOS", word.upos):
@@ -70,24 +82,63 @@ def fill(
 def _add_feature(word: Word, feature: str) -> None:
     if feature not in word.predicted:
         word.predicted += (feature,)
-        word.feats = "|".join(sorted([*filter(None, [word.feats]), feature], key=str.lower))
+        word.feats = _merged(word.feats, feature)
 
 
-def _graph_mark(word: Word) -> str:
-    return f"DEPS={zlib.crc32(repr(word.deps).encode()):08x}"
+@lru_cache(maxsize=4096)
+def _merged(feats: str | None, more: str) -> str | None:
+    """In UD's order. Of two values for one feature, the first cell's stands."""
+    if not feats or not more:
+        return feats or more or None
+    items = appended(without(more, *attributes(feats)), feats) or ""
+    return "|".join(sorted(items.split("|"), key=str.lower))
+
+
+def fill_columns(
+    parse: Sentence, given: Sentence, found: Mapping[str, Sequence[str]], rules: Rules | None
+) -> None:
+    """Fill the cells that are blank in `given`, but none that would make the tree break a rule."""
+    at_risk = rules and not parse.fault and any(rules.reads_cells(w.deprel) for w in parse.words)
+    before = parse.copy() if at_risk else parse
+    for name, cells in found.items():
+        for word, own, cell in zip(parse.words, given.words, cells, strict=True):
+            if getattr(own, name) is None:
+                if name == FEATS:  # its mark stands for the features that the parse added too
+                    word.feats = _merged(word.feats, cell)
+                    word.predicted = tuple(
+                        m for m in word.predicted if m.partition("=")[0].isupper()
+                    )
+                else:
+                    setattr(word, name, cell)
+                if getattr(word, name) is not None:
+                    word.predicted += (_mark(word, name),)
+    if rules and at_risk:
+        known = {(each.name, each.word) for each in sentence_breaches(rules, before)}
+        for of_head in (False, True):
+            for breach in sentence_breaches(rules, parse):
+                if (breach.name, breach.word) not in known:
+                    position = parse.words[breach.word - 1].head if of_head else breach.word
+                    if position:
+                        word, old = parse.words[position - 1], before.words[position - 1]
+                        word.lemma, word.feats = old.lemma, old.feats
+
+
+def _mark(word: Word, name: str) -> str:
+    """Says that a parser filled a cell, for as long as nobody changes it."""
+    return f"{name.upper()}={zlib.crc32(repr(getattr(word, name)).encode()):08x}"
 
 
 def mark_graph_as_predicted(sentence: Sentence) -> None:
     """A graph beside a tree follows from it, so must not be pinned once the tree is corrected."""
     for word in () if sentence.empty_nodes else sentence.words:
-        word.predicted += (_graph_mark(word),)
+        word.predicted += (_mark(word, "deps"),)
 
 
 def without_predicted_graph(given: Sentence) -> Sentence:
     sentence = given.copy()
     remove_marks(sentence)
     for word in sentence.words:
-        if _graph_mark(word) in word.predicted:
+        if _mark(word, "deps") in word.predicted:
             word.deps = ()
     return sentence
 

@@ -139,6 +139,19 @@ class Rules:
         return frozenset().union(*(pattern.has | pattern.lacks for pattern in patterns))
 
     @cached_property
+    def reads_cells(self) -> Callable[[str | None], bool]:
+        """Whether a new lemma or feature could make an arc with this label break a rule."""
+        wary = [
+            rule.word.relations
+            for rule in self.rules
+            if any(p and (p.has or p.lacks) for p in (rule.word, rule.head))
+            or any(p and p.lacks for each in rule.unless for p in (each.word, each.head))
+        ]
+        return cache(
+            lambda label: any(not own or own & {label, main_type(label or "")} for own in wary)
+        )
+
+    @cached_property
     def matching(self) -> Callable[[str, str, Profile, str, Profile], tuple[Rule, ...]]:
         """The rules whose patterns match an arc. Few kinds of arc exist, so this is cached."""
         misspelt = Rule("forbid", "invalid-deprel", "its label is not well formed")

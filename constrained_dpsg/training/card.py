@@ -19,6 +19,7 @@ def model_card(
     scores: dict[str, Score],
 ) -> str:
     layers = " and ".join(f"a {layer.name} (`{layer.structure}`)" for layer in spec.layers)
+    layers += f", with {', '.join(spec.columns)}," * bool(spec.columns)
     origin = settings.start_from or spec.base
     given = "gold words and tags" if spec.prompt_tags else "gold words"
     # The Hub refuses a card whose base is not one of its ids.

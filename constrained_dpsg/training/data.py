@@ -2,20 +2,18 @@
 
 import random
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from constrained_dpsg.encodings.decisions import UNKNOWN, Inventory
 from constrained_dpsg.errors import DpsgWarning, InputError
 from constrained_dpsg.formats.empty_nodes import collapsed_graph
-from constrained_dpsg.formats.tables import FORMATS
 from constrained_dpsg.models.generator import Example, Generator
-from constrained_dpsg.models.spec import GRAPH, TREE, Layer, choose_structures
+from constrained_dpsg.models.spec import GRAPH, TREE, Layer
 from constrained_dpsg.sentence import Arc, Sentence
 from constrained_dpsg.steering.breaches import sentence_breaches
 from constrained_dpsg.steering.rules import Rules
 from constrained_dpsg.steering.tags import tag_of
 from constrained_dpsg.structures import structure_named
-from constrained_dpsg.training.settings import Settings
 
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.05, 1000
 _FOLLOWING_SHARE = 0.8  # of the sentences obey the rules, in data that follows them
@@ -24,24 +22,6 @@ _BLANK = "_"
 
 def gold_arcs(sentence: Sentence, layer: str) -> list[Arc]:
     return collapsed_graph(sentence) if layer == GRAPH else sentence.tree
-
-
-def layer_structures(
-    train: Sequence[Sentence], file_format: str, settings: Settings
-) -> dict[str, str]:
-    """The layers to learn, each with its structure."""
-    present = [name for name in (TREE, GRAPH) if any(gold_arcs(s, name) for s in train)]
-    if not present:
-        raise InputError("the training data has no arcs")
-    names = settings.layers.split(",") if settings.layers else present[:1]
-    for name in set(names) - set(present):
-        raise InputError(f"the training data has no {name}")
-    asked = settings.structure.split(",") if settings.structure else []
-    if asked and not settings.layers and not structure_named(asked[-1]).definition.single_head:
-        names = present if len(asked) > 1 else present[-1:]  # a graph's structure asks for it
-    defaults = {TREE: "tree", GRAPH: FORMATS[file_format].graph_structure}
-    chosen = choose_structures([defaults[name] for name in names], settings.structure)
-    return dict(zip(names, chosen, strict=True))
 
 
 def legal_sentences(
@@ -56,7 +36,7 @@ def legal_sentences(
     for sentence in sentences:
         try:
             sentence.require_parsable(max_words)
-            _require_legal(sentence, structures)
+            require_legal(sentence, structures)
             for word in sentence.words if whole and TREE in structures else ():
                 if word.head is None or not word.deprel:
                     raise InputError(
@@ -77,7 +57,7 @@ def legal_sentences(
     return kept
 
 
-def _require_legal(sentence: Sentence, structures: dict[str, str]) -> None:
+def require_legal(sentence: Sentence, structures: dict[str, str]) -> None:
     for layer, structure in structures.items():
         arcs = gold_arcs(sentence, layer)
         is_partial = len(arcs) < len(sentence) if layer == TREE else not arcs
@@ -138,8 +118,10 @@ def learn_layers(
     return layers
 
 
-def example(sentence: Sentence, generator: Generator, rules: Rules | None) -> Example:
-    """What the annotation leaves blank is UNKNOWN, and adds no loss."""
+def example(
+    sentence: Sentence, generator: Generator, rules: Rules | None, columns: Collection[str] = ()
+) -> Example:
+    """What the annotation leaves blank is UNKNOWN, and adds no loss; so is all but `columns`."""
     spelled = []
     for index, layer in enumerate(generator.spec.layers):
         inventory, encoding = layer.inventory, generator.encoding(index)
@@ -155,7 +137,7 @@ def example(sentence: Sentence, generator: Generator, rules: Rules | None) -> Ex
         if not arcs and structure_named(layer.structure).definition.rooted:
             units = [unit._replace(head=UNKNOWN) for unit in units]
         spelled.append(units)
-    return Example(sentence, spelled)
+    return Example(sentence, spelled, generator.columns.targets(sentence, columns, rules))
 
 
 def warn_of_lost_arcs(examples: Sequence[Example], generator: Generator) -> None:

@@ -32,6 +32,7 @@ class Task(NamedTuple):
     rates: dict[nn.Parameter, float]  # the weights to train, and their peak learning rates
     sizes: Sequence[int]
     loss: Callable[[list[int]], tuple[Tensor, int]]  # a batch's summed loss, and its words
+    shares: Sequence[float] | None = None  # each example's chance of being in an epoch
 
 
 @dataclass
@@ -114,7 +115,12 @@ class Loop:
     def _batches(self, epoch: int) -> list[list[int]]:
         chance = random.Random(f"{self.settings.seed} {epoch}")
         sizes = [size + chance.random() * _LENGTH_JITTER for size in self.task.sizes]
-        batches = list(like_sized_batches(sizes, self.settings.batch_pieces))
+        shares = self.task.shares or [1] * len(sizes)
+        used = [at for at, share in enumerate(shares) if share == 1 or chance.random() < share]
+        batches = [
+            [used[place] for place in batch]
+            for batch in like_sized_batches([sizes[at] for at in used], self.settings.batch_pieces)
+        ]
         chance.shuffle(batches)
         return batches
 

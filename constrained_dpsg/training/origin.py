@@ -15,7 +15,9 @@ from constrained_dpsg.errors import DpsgWarning, InputError
 from constrained_dpsg.models import storage
 from constrained_dpsg.models.generator import Generator
 from constrained_dpsg.models.spec import GRAPH, Layer, ModelSpec
-from constrained_dpsg.sentence import Sentence
+from constrained_dpsg.sentence import COLUMNS, Sentence
+from constrained_dpsg.structures import structure_named
+from constrained_dpsg.training.segmenter import FEWEST_WORDS
 from constrained_dpsg.training.settings import Settings
 
 _MOST_UNKNOWN = 0.05  # of the words, before the base is called a poor fit
@@ -26,7 +28,7 @@ _PAPER_ONLY = ("gold_tags", "no_positions", "plain_relations", "loss")
 class Origin:
     """Refuses settings that do not go together, before any work is done."""
 
-    def __init__(self, settings: Settings, structures: dict[str, str]) -> None:
+    def __init__(self, settings: Settings) -> None:
         self.settings, defaults = settings, Settings()
         self.parser = storage.Model.load(settings.start_from) if settings.start_from else None
         self.layout, self.base = settings.layout or "compact", settings.base
@@ -56,9 +58,9 @@ class Origin:
         self.planes: int | None = getattr(codec(self.encoding, planes), "k", None)
         self.kind = storage.generator_class(self.layout, self.encoding)
         self.is_steerable = self.encoding in ("dpsg", "absolute", "relative")
-        self._require_fit(structures)
+        self.refines = False  # whether the data is more of what the parser already knows
 
-    def _require_fit(self, structures: dict[str, str]) -> None:
+    def require_fit(self, structures: dict[str, str]) -> None:
         settings = self.settings
         if len(structures) > self.kind.reads_layers:
             raise InputError(f"the {self.layout} layout learns one layer; choose tree or graph")
@@ -75,23 +77,49 @@ class Origin:
             raise InputError(f"rules cannot steer the {self.encoding} encoding")
 
     def with_known_labels(self, layers: Sequence[Layer]) -> list[Layer]:
-        """More data in a parser's own scheme adds to its labels; another scheme replaces them."""
+        """More data in a parser's own scheme adds to its labels; another scheme replaces them.
+
+        Unless told which layers to learn, such a parser also keeps a graph that the data lacks.
+        """
         old_layers = self.parser.generator.spec.layers if self.parser else []
         known = {layer.name: layer.inventory for layer in old_layers}
         merged = []
         for index, layer in enumerate(layers):
             new, old = layer.inventory, known.get(layer.name)
             if old and len({*new.labels} & {*old.labels}) > _SAME_SCHEME * len(new.labels):
+                self.refines |= index == 0 and layer.name == old_layers[0].name
                 new = Inventory(
                     sorted({*new.root_labels, *old.root_labels}),
                     sorted({*new.word_labels, *old.word_labels}),
                     [] if index else sorted({*new.tags, *old.tags}),
                 )
             merged.append(replace(layer, inventory=new))
-        return merged
+        # Only under a rooted structure does a sentence with no arcs count as not annotated.
+        return merged + [
+            layer
+            for layer in old_layers[len(merged) :]
+            if self._keeps_layers and structure_named(layer.structure).definition.rooted
+        ]
+
+    def with_known_classes(self, columns: dict[str, list[str]]) -> dict[str, list[str]]:
+        """The same for the columns. Call it after `with_known_labels`."""
+        known = self.parser.generator.spec.columns if self.parser and self.refines else {}
+        return {
+            name: sorted({*columns.get(name, ()), *known.get(name, ())})
+            for name in COLUMNS
+            if name in columns or (name in known and self._keeps_layers)
+        }
+
+    @property
+    def _keeps_layers(self) -> bool:
+        return self.refines and not self.settings.layers
 
     def generator(
-        self, layers: list[Layer], file_format: str, sentences: Sequence[Sentence]
+        self,
+        layers: list[Layer],
+        columns: dict[str, list[str]],
+        file_format: str,
+        sentences: Sequence[Sentence],
     ) -> Generator:
         settings = self.settings
         spec = ModelSpec(
@@ -105,7 +133,13 @@ class Origin:
             prompt_positions=not settings.no_positions,
             plain_relations=settings.plain_relations,
             full_loss=settings.loss == "full",
+            columns=columns,
         )
+        if self.parser and settings.tokenizer_epochs is None:
+            old = self.parser.generator.spec
+            spec.scores_starts, spec.start_threshold = old.scores_starts, old.start_threshold
+        elif self.kind.annotates and settings.tokenizer_epochs:
+            spec.scores_starts = sum(map(len, sentences)) >= FEWEST_WORDS
         if settings.gold_tags:
             tags = (spec.given_tag(word) for sentence in sentences for word in sentence.words)
             spec.prompt_tags = sorted(set(filter(None, tags)))

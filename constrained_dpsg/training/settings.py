@@ -7,6 +7,7 @@ from typing import Any, get_args
 from constrained_dpsg.encodings.codecs import ENCODINGS
 from constrained_dpsg.errors import InputError
 from constrained_dpsg.formats.files import PathLike, read_lines
+from constrained_dpsg.models.layer_names import LAYER_NAMES, chosen_layers
 from constrained_dpsg.models.spec import LAYOUTS
 
 _FROM_A_BASE = {"layout": "compact", "tokenizer_epochs": 12}
@@ -39,8 +40,7 @@ class Settings:
     )
     layers: str | None = _setting(
         None,
-        "what to learn (default: the tree if the data has one, else the graph)",
-        choices=("tree", "graph", "tree,graph"),
+        f"what to learn, of {','.join(LAYER_NAMES)} (default: all that the data has)",
     )
     structure: str | None = _setting(
         None, "which parses are legal (default: by layer and format); for two layers, as in a,b"
@@ -67,6 +67,12 @@ class Settings:
     weight_decay: float = _setting(0.01, "AdamW's", above=-1e-9)
     dropout: float = _setting(0.1, "on the residual branches", above=-1e-9, below=1)
     piece_dropout: float = _setting(0.04, "share of input pieces hidden", above=-1e-9, below=1)
+    text_noise: float | None = _setting(
+        None,
+        "share of sentences seen again without capitals or a final stop (default: 0.1 if compact)",
+        above=-1e-9,
+        below=0.2501,
+    )
     batch_pieces: int = _setting(800, "padded pieces in a batch", above=0)
     precision: str | None = _setting(
         None,
@@ -98,6 +104,8 @@ class Settings:
                 "below", float("inf")
             ):
                 raise InputError(f"{setting.name} cannot be {value:g}")
+        if self.layers is not None:
+            chosen_layers(self.layers)
 
     @classmethod
     def load(cls, path: PathLike | None = None, **overrides: Any) -> "Settings":

@@ -3,7 +3,7 @@
 import logging
 import math
 import shutil
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from constrained_dpsg.errors import InputError
 from constrained_dpsg.formats import tables
 from constrained_dpsg.formats.files import PathLike, replacing
 from constrained_dpsg.models import storage
+from constrained_dpsg.models.columns import learn_classes
 from constrained_dpsg.models.folder import SEGMENTER, require_vacant
 from constrained_dpsg.models.generator import Example, Generator
 from constrained_dpsg.models.passes import GREEDY
@@ -20,7 +21,10 @@ from constrained_dpsg.models.prediction import Predictor
 from constrained_dpsg.models.segmenter import Segmenter
 from constrained_dpsg.models.spec import GRAPH, ModelSpec
 from constrained_dpsg.sentence import Sentence
-from constrained_dpsg.training import data
+from constrained_dpsg.steering.rules import Rules
+from constrained_dpsg.training import data, plan
+from constrained_dpsg.training.augmentation import NOISY_SHARE, careless_copies, run_on_examples
+from constrained_dpsg.training.boundaries import best_threshold
 from constrained_dpsg.training.calibration import calibrate
 from constrained_dpsg.training.card import model_card
 from constrained_dpsg.training.checkpoint import is_unfinished, open_checkpoint
@@ -33,6 +37,8 @@ from constrained_dpsg.training.settings import Settings
 logger = logging.getLogger("constrained_dpsg")
 _DEV_CHUNK = 1000  # sentences
 _FRESH_RATE = 1e-3  # for the weights that start untrained
+_REFINING_FACTOR = 0.1
+_USUAL_NOISE = 0.1
 
 
 def train(
@@ -60,9 +66,10 @@ def train(
         raise InputError(f"{dev}: the dev file has no sentences")
     everything = [*sentences, *dev_set]
     file_format = tables.chosen_format(train, format)
-    structures = data.layer_structures(sentences, file_format, chosen)
-    origin = Origin(chosen, structures)
+    origin = Origin(chosen)
     kind = origin.kind
+    structures = plan.layer_structures(sentences, file_format, chosen, kind.annotates)
+    origin.require_fit(structures)
     sentences = data.legal_sentences(
         sentences, structures, kind.max_words, chosen.skip_illegal, whole=not origin.is_steerable
     )
@@ -77,16 +84,17 @@ def train(
         data.learn_layers(sentences, structures, rules, kind.decides_tags)
     )
     data.warn_of_unseen_labels(dev_set, layers)
-    generator = origin.generator(layers, file_format, sentences)
+    columns = plan.column_names(sentences, chosen, rules, kind.annotates)
+    classes = {name: learn_classes(name, sentences, rules) for name in columns}
+    generator = origin.generator(layers, origin.with_known_classes(classes), file_format, sentences)
     spec = generator.spec
     for sentence in (*sentences, *dev_set):
         generator.require_readable(sentence)
-    examples = [data.example(sentence, generator, rules) for sentence in sentences]
-    data.warn_of_lost_arcs(examples, generator)
+    examples = _examples(sentences, generator, rules, columns, chosen)
     logger.info(
-        "%d training and %d dev sentences; structure: %s; rules: %s",
-        *(len(sentences), len(dev_set), ", ".join(structures.values())),
-        (chosen.rules or "ud") if rules else "none",
+        "%d training and %d dev sentences; layers: %s; structure: %s; rules: %s",
+        *(len(sentences), len(dev_set), ", ".join([*structures, *columns])),
+        *(", ".join(structures.values()), (chosen.rules or "ud") if rules else "none"),
     )
 
     checkpoint = open_checkpoint(folder, chosen, (s.to_conllu() for s in everything), overwrite)
@@ -108,7 +116,8 @@ def train(
             ", the best so far" * is_best,
         )
 
-    loop = Loop(_task(generator, examples, chosen), chosen, checkpoint / "state.pt")
+    task = _task(generator, examples, chosen, _settled_weights(origin, generator))
+    loop = Loop(task, chosen, checkpoint / "state.pt")
     if loop.progress.step:
         logger.info("resuming at step %d", loop.progress.step)
     loop.run(keep_if_best)
@@ -119,6 +128,8 @@ def train(
     parsed = _parse_dev(best, dev_set)
     if is_held_out:
         calibrate(layers[0], dev_set, parsed)
+    if is_held_out and spec.scores_starts:
+        best.generator.spec.start_threshold = best_threshold(best, dev_set)
     scores = evaluate(dev_set, parsed)
     best.card = model_card(spec, chosen, Path(train).name, sentences, scores)
     best.save(folder)
@@ -127,14 +138,48 @@ def train(
     return scores
 
 
-def _task(generator: Generator, examples: Sequence[Example], settings: Settings) -> Task:
+def _examples(
+    sentences: Sequence[Sentence],
+    generator: Generator,
+    rules: Rules | None,
+    columns: Sequence[str],
+    settings: Settings,
+) -> list[Example]:
+    examples = [data.example(sentence, generator, rules, columns) for sentence in sentences]
+    data.warn_of_lost_arcs(examples, generator)
+    noise = (
+        _USUAL_NOISE * generator.annotates if settings.text_noise is None else settings.text_noise
+    )
+    for copy in careless_copies(sentences, noise, settings.seed):
+        examples.append(data.example(copy, generator, rules, columns)._replace(share=NOISY_SHARE))
+    return [*examples, *(run_on_examples(sentences) if generator.spec.scores_starts else ())]
+
+
+def _settled_weights(origin: Origin, generator: Generator) -> set[torch.nn.Parameter]:
+    """Those that already do their job, and that the usual rates would make forget it."""
+    if not origin.parser or not origin.refines:
+        return set()
+    old = dict(origin.parser.generator.network.named_parameters())
+    return {weight for name, weight in generator.network.named_parameters() if name in old}
+
+
+def _task(
+    generator: Generator,
+    examples: Sequence[Example],
+    settings: Settings,
+    settled: Container[torch.nn.Parameter],
+) -> Task:
+    def care(parameter: torch.nn.Parameter) -> float:
+        return _REFINING_FACTOR if parameter in settled else 1.0
+
     *blocks, fresh = generator.prepare_for_training(settings.dropout)
     rates = {
-        parameter: (settings.learning_rate or generator.usual_rate(parameter))
+        parameter: (settings.learning_rate or generator.usual_rate(parameter) * care(parameter))
         * settings.layer_decay ** (len(blocks) - level)
         for level, block in enumerate(blocks, 1)
         for parameter in block
     }
+    rates |= {parameter: _FRESH_RATE * care(parameter) for parameter in fresh}
 
     def loss(batch: list[int]) -> tuple[torch.Tensor, int]:
         chosen = [examples[index] for index in batch]
@@ -143,7 +188,7 @@ def _task(generator: Generator, examples: Sequence[Example], settings: Settings)
         )
 
     sizes = [generator.size(example.sentence) for example in examples]
-    return Task(generator.network, rates | dict.fromkeys(fresh, _FRESH_RATE), sizes, loss)
+    return Task(generator.network, rates, sizes, loss, [example.share for example in examples])
 
 
 def _segmenter(
@@ -168,9 +213,11 @@ def _parse_dev(model: storage.Model, dev: Sequence[Sentence]) -> list[Sentence]:
 
 def _headlines(spec: ModelSpec, scores: dict[str, Score]) -> dict[str, Score]:
     names = ["LF" if layer.name == GRAPH else "LAS" for layer in spec.layers]
-    return {name: scores.get(name, Score(0, 0, 0)) for name in names}
+    # A graph that a parser merely keeps has nothing to be scored against.
+    return {name: scores.get(name, Score(0, 0, 0)) for name in names if name in (names[0], *scores)}
 
 
 def _summary(spec: ModelSpec, scores: dict[str, Score]) -> str:
-    shown = _headlines(spec, scores) | {name: scores[name] for name in scores.keys() & {"UPOS"}}
+    cells = (name for name in ("UPOS", "XPOS", "UFeats", "Lemmas") if name in scores)
+    shown = _headlines(spec, scores) | {name: scores[name] for name in cells}
     return ", ".join(f"{name} {score.f1:.2f}" for name, score in shown.items())

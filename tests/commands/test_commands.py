@@ -168,7 +168,7 @@ def test_train_takes_settings_from_a_file_and_a_time_budget(dpsg, file, tiny_bas
         "train", SAMPLE, "-o", tmp_path / "m", "--config", config, "--minutes", 0.002
     )
     assert status == 0 and "dev LAS" in log
-    assert ConstrainedParser.from_pretrained(tmp_path / "m").structures == ["projective"]
+    assert ConstrainedParser.from_pretrained(tmp_path / "m").structures == ["projective", "rooted"]
 
 
 def test_a_format_with_one_layer_gets_the_predicted_one(dpsg, file, tmp_path):

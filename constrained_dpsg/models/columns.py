@@ -1,0 +1,106 @@
+"""Lemmas, XPOS and features as classes: a word's targets in training, and its cells from scores."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from constrained_dpsg.arrays import Floats, Ints
+from constrained_dpsg.encodings.decisions import UNKNOWN
+from constrained_dpsg.encodings.pieces import PieceSplitter
+from constrained_dpsg.formats.attributes import without
+from constrained_dpsg.models.lemmas import CASINGS, Edits, learn_edits
+from constrained_dpsg.sentence import FEATS, LEMMA, XPOS, Sentence, Word
+from constrained_dpsg.steering.rules import Rules
+
+CASING = "casing"
+_NO_FEATURES = "_"
+_IMPOSSIBLE = -1e4
+# In nats, for a lemma that the subword vocabulary has whole: "make" is one, and "mak" is not.
+_KNOWN_WORD_BONUS = 2.0
+_LONGEST_FEATURELESS = 10  # words: a longer sentence with no features has not been given any
+
+
+def _features(word: Word, rules: Rules | None) -> str:
+    """Without the feature that is chosen as part of the tag."""
+    return without(word.feats, (rules and rules.tag_feature) or "") or _NO_FEATURES
+
+
+def filled_columns(sentences: Iterable[Sentence], rules: Rules | None) -> list[str]:
+    """Features that the rules alone call for do not count as annotation."""
+    words = [word for sentence in sentences for word in sentence.words]
+    implied = {_NO_FEATURES, *(rules.head_features.values() if rules else ())}
+    filled = {
+        LEMMA: any(word.lemma for word in words),
+        XPOS: any(word.xpos for word in words),
+        FEATS: any(word.feats and _features(word, rules) not in implied for word in words),
+    }
+    return [name for name, is_filled in filled.items() if is_filled]
+
+
+def learn_classes(name: str, sentences: Iterable[Sentence], rules: Rules | None) -> list[str]:
+    words = (word for sentence in sentences for word in sentence.words)
+    if name == LEMMA:
+        return learn_edits((word.form, word.lemma) for word in words if word.lemma)
+    if name == XPOS:
+        return sorted({word.xpos for word in words if word.xpos})
+    return sorted({_NO_FEATURES, *(_features(word, rules) for word in words)})
+
+
+def choice_sizes(classes: Mapping[str, Sequence[str]]) -> dict[str, int]:
+    """The choices that a model makes for each word, and how many options each has."""
+    sizes = {name: len(own) for name, own in classes.items()}
+    return sizes | ({CASING: len(CASINGS)} if LEMMA in classes else {})
+
+
+class Columns:
+    def __init__(self, classes: Mapping[str, Sequence[str]], splitter: PieceSplitter) -> None:
+        self.classes, self.splitter = classes, splitter
+        self._index = {name: {c: i for i, c in enumerate(own)} for name, own in classes.items()}
+        self._edits = Edits(classes.get(LEMMA) or learn_edits([]))
+        self._edit_priors = lru_cache(maxsize=50_000)(self._find_edit_priors)
+        self._lemma_choices = lru_cache(maxsize=200_000)(self._edits.choices)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.classes, self.splitter)
+
+    def targets(
+        self, sentence: Sentence, annotated: Collection[str], rules: Rules | None
+    ) -> dict[str, list[int]]:
+        """For each choice, each word's right option, or UNKNOWN."""
+        words = sentence.words
+        targets = {name: [UNKNOWN] * len(words) for name in choice_sizes(self.classes)}
+        is_short = len(words) <= _LONGEST_FEATURELESS
+        has_features = is_short or FEATS in filled_columns([sentence], rules)
+        for at, word in enumerate(words):
+            if LEMMA in annotated and word.lemma:
+                targets[LEMMA][at], targets[CASING][at] = self._lemma_choices(word.form, word.lemma)
+            if XPOS in annotated and word.xpos:
+                targets[XPOS][at] = self._index[XPOS].get(word.xpos, UNKNOWN)
+            if FEATS in annotated and has_features and (word.upos or word.feats):
+                targets[FEATS][at] = self._index[FEATS].get(_features(word, rules), UNKNOWN)
+        return targets
+
+    def edit_priors(self, forms: Sequence[str]) -> Floats:
+        """[words, edits], to add to the logits: rules out the edits that do not fit a form."""
+        edits, bonuses = zip(*map(self._edit_priors, forms), strict=True)
+        priors = np.full((len(forms), len(self.classes[LEMMA])), _IMPOSSIBLE, np.float32)
+        rows = np.repeat(np.arange(len(forms)), [len(own) for own in edits])
+        priors[rows, np.concatenate(edits)] = np.concatenate(bonuses)
+        return priors
+
+    def _find_edit_priors(self, form: str) -> tuple[Ints, Floats]:
+        edits = list(self._edits.candidates(form))
+        known = [self.splitter.has_whole(self._edits.edited(form, edit).lower()) for edit in edits]
+        return np.array(edits), _KNOWN_WORD_BONUS * np.array(known, np.float32)
+
+    def cells(self, name: str, forms: Sequence[str], logits: Mapping[str, Floats]) -> list[str]:
+        """Each word's best cell in one column; "" for no features."""
+        if name == LEMMA:
+            # NaN would win the argmax, and could choose an edit that does not fit.
+            own = np.nan_to_num(logits[LEMMA]).clip(_IMPOSSIBLE / 4, -_IMPOSSIBLE / 4)
+            edits = (own + self.edit_priors(forms)).argmax(1).tolist()
+            return list(map(self._edits.lemma, forms, edits, logits[CASING].argmax(1).tolist()))
+        chosen = (self.classes[name][index] for index in logits[name].argmax(1).tolist())
+        return ["" if cell == _NO_FEATURES else cell for cell in chosen]

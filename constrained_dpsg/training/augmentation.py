@@ -1,0 +1,48 @@
+"""Examples beyond the treebank's own: careless copies, and sentences that run together."""
+
+import random
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+from operator import attrgetter
+
+from constrained_dpsg.formats.text import paragraphs
+from constrained_dpsg.models.generator import Example
+from constrained_dpsg.models.stretches import SENTENCE_END, stretches
+from constrained_dpsg.sentence import Sentence
+
+NOISY_SHARE = 0.25  # of the epochs, in which each careless copy is seen
+_STRETCH_SHARE = 0.4
+
+
+def careless_copies(train: Sequence[Sentence], share: float, seed: int) -> Iterator[Sentence]:
+    """Without capitals, or the final stop, or both: enough for `share` of the data an epoch."""
+    chance = random.Random(seed)
+    for sentence in (each for each in train if chance.random() < share / NOISY_SHARE):
+        copy, kind = sentence.copy(), chance.choice(("capitals", "stop", "both"))
+        for word in copy.words if kind != "stop" else ():
+            word.form = word.form.lower()
+        if kind != "capitals" and _ends_in_a_spare_stop(copy):
+            copy.words.pop()
+        if copy.forms != sentence.forms:
+            yield copy
+
+
+def _ends_in_a_spare_stop(sentence: Sentence) -> bool:
+    last = sentence.words[-1]
+    arcs = (*sentence.tree, *sentence.enhanced)
+    return (
+        len(sentence) > 1
+        and not sentence.empty_nodes
+        and SENTENCE_END.fullmatch(last.form) is not None
+        and not any(arc.head == last.id or arc[:2] == (0, last.id) for arc in arcs)
+    )
+
+
+def run_on_examples(train: Sequence[Sentence]) -> Iterator[Example]:
+    """Neighbours whose boundary leaves doubt, joined as they would be in running text."""
+    for paragraph in paragraphs(train):
+        for group in stretches(paragraph, attrgetter("forms")):
+            if len(group) > 1:
+                joined = Sentence.from_words(form for each in group for form in each.forms)
+                starts = [1 + before for before in accumulate(map(len, group[:-1]))]
+                yield Example(joined, [], starts=starts, share=_STRETCH_SHARE)
