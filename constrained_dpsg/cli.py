@@ -7,7 +7,6 @@ import sys
 import warnings
 from argparse import ArgumentParser
 from collections.abc import Sequence
-from importlib.metadata import version
 
 from constrained_dpsg.commands import (
     adapt,
@@ -21,6 +20,7 @@ from constrained_dpsg.commands import (
     train,
 )
 from constrained_dpsg.errors import DpsgError
+from constrained_dpsg.version import __version__
 
 COMMANDS = {
     "parse": parse,
@@ -45,7 +45,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         )
     args = parser.parse_args(argv)
     if vars(args).pop("version"):
-        print(version("constrained-dpsg"))
+        print(__version__)
         return 0
     if (command := vars(args).pop("command")) is None:
         parser.error(f"choose a command: {', '.join(COMMANDS)}")

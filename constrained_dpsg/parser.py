@@ -6,27 +6,27 @@ import os
 import secrets
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
-from itertools import chain, count, repeat, tee, zip_longest
+from itertools import chain, count, repeat, zip_longest
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 from constrained_dpsg.decoding.search import Search
 from constrained_dpsg.errors import DpsgWarning, InputError
 from constrained_dpsg.formats.files import PathLike
-from constrained_dpsg.formats.text import as_document
-from constrained_dpsg.models.batching import read_ahead
+from constrained_dpsg.formats.text import name_sentence
+from constrained_dpsg.models.batching import one_ahead, read_ahead
+from constrained_dpsg.models.folder import require_vacant
 from constrained_dpsg.models.free_prediction import parse_freely
 from constrained_dpsg.models.layer_names import chosen_layers
 from constrained_dpsg.models.prediction import LONGEST_IN_TEXT, Encoded, Job, Predictor
 from constrained_dpsg.models.spec import GRAPH, choose_structures
+from constrained_dpsg.models.storage import Model
 from constrained_dpsg.sentence import Sentence
 from constrained_dpsg.steering.constraints import Constraints
 from constrained_dpsg.steering.rules import Rules
 
 if TYPE_CHECKING:
     from constrained_dpsg.decoding.processor import LegalityProcessor
-    from constrained_dpsg.models.storage import Model
 
 Parsable = str | Sequence[str] | Sentence | Encoded
 MAX_BEAM = 1000
@@ -66,6 +66,7 @@ class ConstrainedParser:
         structure: str | None = None,
         rules: PathLike | bool | None = None,
         device: str | None = None,
+        precision: str | None = None,
         revision: str | None = None,
         cache_dir: PathLike | None = None,
         local_files_only: bool = False,
@@ -75,14 +76,14 @@ class ConstrainedParser:
         """Load a bundled name, a folder or a Hugging Face Hub id.
 
         `layers` names those to write, as in "tree,lemma"; by default, all that the model has.
-        `structure` and `rules` ("ud", a file, or False for none) override the model's own. The
-        options from `revision` on are huggingface_hub's.
+        `structure` and `rules` ("ud", a file, or False for none) override the model's own.
+        `precision` is "int8", "bf16" or "fp32"; by default, the fastest for the model and device.
+        The options from `revision` on are huggingface_hub's.
         """
-        from constrained_dpsg.models.storage import Model
-
         model = Model.load(
             name,
             device,
+            precision,
             revision=revision,
             cache_dir=cache_dir and os.fspath(cache_dir),
             local_files_only=local_files_only,
@@ -96,16 +97,15 @@ class ConstrainedParser:
 
     def save_pretrained(self, folder: PathLike, *, overwrite: bool = False) -> None:
         """Save the model with the structure and rules that this parser uses."""
-        from constrained_dpsg.models.folder import require_vacant
-
         if not overwrite:
             require_vacant(folder, "choose another folder or pass overwrite=True")
+        self.model.export()
         self.model.save(folder, self.structures)
 
     @property
     def network(self) -> Any:
         """The transformers model."""
-        return self.model.generator.network
+        return self.model.generator.in_torch().network
 
     def parse(
         self,
@@ -174,9 +174,7 @@ class ConstrainedParser:
                 "for a list of sentences, use parse_many"
             )
         parts = [document] if isinstance(document, str) else map(_require_string, document)
-        found, again = tee(self._split(parts))
-        named = as_document(((each.sentence, opens) for each, opens in found), ids or count(1))
-        return (each for _, (each, _) in zip(named, again, strict=True))
+        return _named(self._split(parts), ids or count(1))
 
     def _split(self, parts: Iterable[str]) -> Iterator[tuple[Encoded, bool]]:
         generator = self.model.generator
@@ -185,8 +183,10 @@ class ConstrainedParser:
         if not asks_encoder:
             yield from ((Encoded(sentence), opens) for sentence, opens in found)
             return
-        for chunk in read_ahead(found, lambda pair: generator.size(pair[0])):
-            cut_up = self._predictor.sentences_of([stretch for stretch, _ in chunk])
+        chunks = read_ahead(found, lambda pair: generator.size(pair[0]))
+        started = ((c, generator.start_encoding([stretch for stretch, _ in c])) for c in chunks)
+        for chunk, states in one_ahead(started):
+            cut_up = self._predictor.sentences_of([stretch for stretch, _ in chunk], states())
             for (_, opens_paragraph), sentences in zip(chunk, cut_up, strict=True):
                 yield from ((each, opens_paragraph and not n) for n, each in enumerate(sentences))
 
@@ -258,7 +258,7 @@ class ConstrainedParser:
         from constrained_dpsg.decoding.processor import LegalityProcessor
 
         jobs = list(self._jobs(sentences, constraints, False, False))
-        ready, generator = [job.sentence for job in jobs], self.model.generator
+        ready, generator = [job.sentence for job in jobs], self.model.generator.in_torch()
         if not jobs or not 0 <= layer < len(self.structures):
             raise InputError("prepare needs at least one sentence, and a layer that the model has")
         if layer and any(len(sentence.tree) < len(sentence) for sentence in ready):
@@ -297,7 +297,9 @@ class ConstrainedParser:
         if given is _MISSING or known is _MISSING:
             raise InputError("the sentences and their constraints differ in number")
         if isinstance(given, Encoded):
-            return replace(self._job(given.sentence, known, keep, retag), states=given.states)
+            job = self._job(given.sentence, known, keep, retag)
+            job.states, given.states = given.states, None  # so that they are freed with the job
+            return job
         if isinstance(given, str):
             given = self.model.segmenter.sentence(given)
         elif isinstance(given, bytes) or not isinstance(given, Sentence | Iterable):
@@ -309,8 +311,8 @@ class ConstrainedParser:
         return self._predictor.job(given, known, keep, retag)
 
     def _run(self, jobs: Iterator[Job], how: Search | None) -> Iterator[list[Sentence]]:
-        for chunk in self._chunks(jobs, how):
-            yield from self._predictor.parse(chunk, how)
+        for encoded in one_ahead(map(self._predictor.start_encoding, self._chunks(jobs, how))):
+            yield from self._predictor.parse(encoded(), how)
 
     def _chunks(self, jobs: Iterator[Job], how: Search | None) -> Iterator[list[Job]]:
         generator, warned = self.model.generator, False
@@ -322,6 +324,12 @@ class ConstrainedParser:
                     warnings.warn(message + ", so the parse is legal but a guess", DpsgWarning, 5)
                     warned = True
             yield chunk
+
+
+def _named(found: Iterable[tuple[Encoded, bool]], ids: Iterator[int]) -> Iterator[Encoded]:
+    for number, (each, opens_paragraph) in enumerate(found):
+        name_sentence(each.sentence, number == 0, opens_paragraph, next(ids))
+        yield each
 
 
 def _require_string(part: object) -> str:

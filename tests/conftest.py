@@ -2,14 +2,17 @@ import os
 from functools import cache
 
 import pytest
+import torch
 from hypothesis import settings
 
 from constrained_dpsg import ConstrainedParser, train
 from constrained_dpsg.cli import main
+from constrained_dpsg.models.storage import Model
 from tests.support import SAMPLE
 
 # pytest runs two workers, and the tiny models gain nothing from threads.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+torch.set_num_threads(int(os.environ["OMP_NUM_THREADS"]))
 
 settings.register_profile("quick", derandomize=True, max_examples=100, deadline=None, database=None)
 settings.load_profile("quick")
@@ -18,6 +21,18 @@ settings.load_profile("quick")
 @pytest.fixture(scope="session")
 def en():
     return ConstrainedParser.from_pretrained("en", device="cpu")
+
+
+@pytest.fixture(scope="session")
+def en_fp32():
+    return ConstrainedParser.from_pretrained("en", device="cpu", precision="fp32")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def real_export():
+    """An export takes seconds, so the tests' many models get none, unless they call this."""
+    real, Model.export = Model.export, lambda self: None
+    return real
 
 
 @pytest.fixture(scope="session")

@@ -2,8 +2,12 @@
 
 import pytest
 
-from benchmarks import encodings, paper
+from benchmarks import encodings, paper, soak
+from benchmarks.rigged import Anything
 from constrained_dpsg import InputError
+from constrained_dpsg.encodings.dpsg import Dpsg
+from constrained_dpsg.steering.machine import Grammar
+from constrained_dpsg.structures import STRUCTURES
 from tests.support import SAMPLE
 
 
@@ -34,3 +38,11 @@ def test_the_posters_experiments(tiny_base, tmp_path, capsys):
     assert repaired[5] != "100.00"
     assert constrained[5:7] == ["100.00", "100.00"]
     assert "relative" in (tmp_path / "encodings.svg").read_text("utf-8")
+
+
+def test_a_short_soak_passes_and_would_see_an_illegal_parse(capsys):
+    assert soak.main(["--sentences", "100", "--longest", "9"]) == 0
+    assert "6k-bit, k = 3; rooted" in capsys.readouterr().out
+    lax = type("Lax", (Anything,), {"definition": STRUCTURES["dag"].definition})
+    combination = soak.Combination("lax", Grammar(Dpsg(soak.UNTAGGED, True), lax))
+    assert soak.soak(combination, 16, 9, 0)["illegal"] > 0

@@ -1,5 +1,6 @@
 """List a file's illegal trees and graphs, and its breaches of the annotation scheme's rules."""
 
+import re
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
@@ -9,7 +10,7 @@ from constrained_dpsg.formats.files import STANDARD_STREAM
 from constrained_dpsg.models.spec import choose_structures
 from constrained_dpsg.sentence import Arc, Sentence
 from constrained_dpsg.steering.breaches import sentence_breaches
-from constrained_dpsg.steering.rules import Rules
+from constrained_dpsg.steering.rules import Rules, main_type
 from constrained_dpsg.structures import structure_named
 
 Finding = tuple[int, str]  # a word's position, and what is wrong
@@ -38,6 +39,8 @@ def run(args: Namespace) -> int:
                 findings += _tree_findings(sentence, asked, rules if is_ud else None)
             if has_graph or not tree:
                 findings += _graph_findings(sentence, graph, rules if tree else None, bool(tree))
+            if has_graph and name == "conllu":
+                findings += _deps_findings(sentence, rules)
             for position, message in findings:
                 word = sentence.words[position - 1] if position <= len(sentence) else None
                 print(f"{sentence.where(word)}: {message}")
@@ -86,3 +89,19 @@ def _graph_findings(
                 word.id,
                 f"in the graph, word {word.id} must have only its basic arc ({word.deprel}-edeps)",
             )
+
+
+def _deps_findings(sentence: Sentence, rules: Rules | None) -> Iterator[Finding]:
+    """What CoNLL-U asks of the way that a graph is written."""
+    nodes = [(word.id, f"word {word.id}", word.deps) for word in sentence.words]
+    for node in sentence.empty_nodes:
+        nodes.append((max(node.after, 1), f"node {node.id}", node.deps))
+        if node.cells[6:8] != ("_", "_"):
+            yield nodes[-1][0], f"node {node.id} has HEAD or DEPREL (empty-node-nonempty-field)"
+    for position, name, deps in nodes:
+        heads = [tuple(map(int, str(head).split("."))) for head, _ in deps]
+        if heads != sorted(heads):
+            yield position, f"the DEPS of {name} are not in order of head (unsorted-deps)"
+        for _, label in deps if rules else ():
+            if rules and not re.fullmatch(rules.label_pattern, main_type(label)):
+                yield position, f"{name} has the label {label} in its DEPS (invalid-edeprel)"

@@ -32,8 +32,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    for path in filter(None, (args.file, args.onto)):
-        options.require_other_output(path, args)
+    inputs = filter(None, (args.file, args.onto))
+    options.require_other_outputs(inputs, [args.output], args.overwrite)
     source = source_name(args.file)
     header, lines = _with_header(read_lines(args.file, args.charset))
     name = args.encoding or header.comment(HEADER_ENCODING)

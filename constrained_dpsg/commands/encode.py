@@ -36,7 +36,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    options.require_other_output(args.file, args)
+    options.require_other_outputs([args.file], [args.output], args.overwrite)
     chosen = codec(args.encoding, args.k)
     sentences = list(tables.read(args.file, args.format, args.charset))
     layer = _layer(sentences, args)

@@ -14,7 +14,7 @@ from constrained_dpsg.training.metrics import Score, evaluate
 
 _MODEL_OPTIONS = (
     *("model", "revision", "layers", "structure", "rules", "beam", "unconstrained", "device"),
-    *("raw", "gold_tags"),
+    *("precision", "raw", "gold_tags"),
 )
 
 

@@ -10,6 +10,7 @@ from tqdm import tqdm
 
 from constrained_dpsg.errors import InputError
 from constrained_dpsg.formats.files import STANDARD_STREAM, source_name
+from constrained_dpsg.models.devices import PRECISIONS
 from constrained_dpsg.models.layer_names import LAYER_NAMES
 from constrained_dpsg.parser import ConstrainedParser
 from constrained_dpsg.structures import STRUCTURES
@@ -35,15 +36,18 @@ def add_output_options(parser: ArgumentParser) -> None:
     add("--overwrite", action="store_true", help="let OUT be one of the input files")
 
 
-def require_other_output(path: str, args: Namespace) -> None:
+def require_other_outputs(inputs: Iterable[str], outputs: Iterable[str], overwrite: bool) -> None:
     """An input may hold someone's annotation."""
-    try:
-        status = os.fstat(sys.stdin.fileno()) if path == STANDARD_STREAM else os.stat(path)
-    except OSError as error:
-        raise InputError(f"{source_name(path)}: {error.strerror}") from error
-    is_output = os.path.isfile(args.output) and os.path.samestat(status, os.stat(args.output))
-    if is_output and not args.overwrite:
-        raise InputError(f"{args.output} is also the input; use --overwrite to replace it")
+    files = set()
+    for path in inputs:
+        try:
+            status = os.fstat(sys.stdin.fileno()) if path == STANDARD_STREAM else os.stat(path)
+        except OSError as error:
+            raise InputError(f"{source_name(path)}: {error.strerror}") from error
+        files.add((status.st_dev, status.st_ino))
+    for output in filter(os.path.isfile, () if overwrite else outputs):
+        if ((status := os.stat(output)).st_dev, status.st_ino) in files:
+            raise InputError(f"{output} is also the input; use --overwrite to replace it")
 
 
 def add_legality_options(parser: ArgumentParser) -> None:
@@ -65,6 +69,9 @@ def add_model_options(parser: ArgumentParser) -> None:
         "--unconstrained", action="store_true", help="mask nothing; mark each illegal parse"
     )
     parser.add_argument("--device", help="cpu, cuda, ... (default: cuda if there is one)")
+    parser.add_argument(
+        "--precision", choices=PRECISIONS, help="of the arithmetic (default: the fastest)"
+    )
 
 
 def load_parser(args: Namespace) -> ConstrainedParser:
@@ -74,6 +81,7 @@ def load_parser(args: Namespace) -> ConstrainedParser:
         structure=args.structure,
         rules=args.rules,
         device=args.device,
+        precision=args.precision,
         revision=args.revision,
     )
 

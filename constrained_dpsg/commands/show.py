@@ -33,8 +33,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    for path in filter(None, (args.file, args.gold)):
-        options.require_other_output(path, args)
+    inputs = filter(None, (args.file, args.gold))
+    options.require_other_outputs(inputs, [args.output], args.overwrite)
     on_terminal = args.output == STANDARD_STREAM and sys.stdout.isatty()
     target = args.to or _BY_SUFFIX.get(Path(args.output).suffix, "text" if on_terminal else "html")
     sentences = tables.read(args.file, args.format, args.charset)

@@ -1,6 +1,7 @@
 """Train a parser on a treebank. After a kill, the same command carries on."""
 
 import logging
+import os
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -42,7 +43,7 @@ def add_settings(parser: ArgumentParser, names: Collection[str]) -> None:
 def training_process() -> Iterator[None]:
     keep_freed_memory()
     logger = logging.getLogger("constrained_dpsg")
-    logger.setLevel(logging.INFO)
+    logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.WARNING)
     logger.handlers[:] = [logging.StreamHandler()]
     try:
         with logging_redirect_tqdm([logger]):

@@ -45,9 +45,9 @@ class Block:
         return int(cell)
 
 
-def read_blocks(lines: Iterable[str], source: str) -> Iterator[Block]:
+def read_blocks(lines: Iterable[str], source: str, first_line: int = 1) -> Iterator[Block]:
     block = None
-    for number, raw in enumerate(lines, 1):
+    for number, raw in enumerate(lines, first_line):
         line = raw.rstrip("\r\n").removeprefix(BOM)
         if not line.strip():
             # Comments with no words yet belong to the sentence that follows.

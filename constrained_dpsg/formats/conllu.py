@@ -19,9 +19,9 @@ _RANGE = re.compile(r"([0-9]{1,9})-([0-9]{1,9})")
 _EMPTY_NODE = re.compile(r"(0|[1-9][0-9]{0,8})\.[1-9][0-9]{0,8}")
 
 
-def read(lines: Iterable[str], source: str = "<conllu>") -> Iterator[Sentence]:
+def read(lines: Iterable[str], source: str = "<conllu>", first_line: int = 1) -> Iterator[Sentence]:
     """Heads need not make a tree: `structures.checks` judges that."""
-    return map(_read_sentence, read_blocks(lines, source))
+    return map(_read_sentence, read_blocks(lines, source, first_line))
 
 
 def _read_sentence(block: Block) -> Sentence:

@@ -17,9 +17,9 @@ from constrained_dpsg.sentence import Sentence, Word
 _PROJECTIVE = ("PHead", "PDeprel")  # the last two columns, which MISC keeps under these names
 
 
-def read(lines: Iterable[str], source: str = "<conllx>") -> Iterator[Sentence]:
+def read(lines: Iterable[str], source: str = "<conllx>", first_line: int = 1) -> Iterator[Sentence]:
     """CPOSTAG becomes UPOS, and POSTAG becomes XPOS."""
-    return map(_read_sentence, read_blocks(lines, source))
+    return map(_read_sentence, read_blocks(lines, source, first_line))
 
 
 def _read_sentence(block: Block) -> Sentence:

@@ -25,10 +25,24 @@ def source_name(path: PathLike) -> str:
     return "<stdin>" if path == STANDARD_STREAM else os.fspath(path)
 
 
-def read_lines(path: PathLike, charset: str = "utf-8", longest: int = -1) -> Iterator[str]:
-    """A file's lines, ending in "\\n". A line over `longest` characters comes in parts."""
-    name = source_name(path)
+def is_stream(path: PathLike) -> bool:
+    """A standard stream, a pipe or a device, which cannot be read twice or replaced."""
+    return path == STANDARD_STREAM or (os.path.exists(path) and not os.path.isfile(path))
+
+
+def undecodable(name: str, line: int | None, charset: str) -> InputError:
     advice = "save it as UTF-8 or name its encoding with --charset"
+    return InputError(f"{name}{f':{line}' if line else ''}: not {charset} text; {advice}")
+
+
+def read_lines(
+    path: PathLike, charset: str = "utf-8", longest: int = -1, escape: bool = False
+) -> Iterator[str]:
+    """A file's lines, ending in "\\n". A line over `longest` characters comes in parts.
+
+    With `escape`, bad bytes are no error, and come as lone surrogates.
+    """
+    name = source_name(path)
     try:
         codecs.lookup(charset)
         opener: Any = gzip.open if name.endswith(".gz") else open
@@ -38,15 +52,15 @@ def read_lines(path: PathLike, charset: str = "utf-8", longest: int = -1) -> Ite
         with opener(target, "rt", encoding=charset, errors="surrogateescape", **keep_open) as file:
             number, line_start = 1, True
             while line := file.readline(longest):
-                if SURROGATE.search(line):
-                    raise InputError(f"{name}:{number}: not {charset} text; {advice}")
+                if not escape and SURROGATE.search(line):
+                    raise undecodable(name, number, charset)
                 yield line.removeprefix(BOM) if line_start else line
                 line_start = line.endswith("\n")
                 number += line_start
     except LookupError as error:
         raise InputError(f"unknown charset {charset!r}") from error
     except UnicodeError as error:
-        raise InputError(f"{name}: not {charset} text; {advice}") from error
+        raise undecodable(name, None, charset) from error
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"{name}: {getattr(error, 'strerror', None) or error}") from error
 
@@ -73,8 +87,8 @@ def open_output(path: PathLike) -> Iterator[TextIO]:
         try:
             if path == STANDARD_STREAM:
                 binary = open(sys.stdout.fileno(), "wb", closefd=False)  # noqa: SIM115
-            elif Path(path).exists() and not Path(path).is_file():
-                binary = open(path, "wb")  # noqa: SIM115  (a pipe or device must not be replaced)
+            elif is_stream(path):
+                binary = open(path, "wb")  # noqa: SIM115
             else:
                 binary = stack.enter_context(replacing(path)).open("wb")
         except OSError as error:

@@ -22,10 +22,10 @@ _IDLE_PREDICATE = "Predicate=Yes"  # marked as one, though it has no argument
 _FRAME_ESCAPES = str.maketrans({"%": "%25", "|": "%7C", "=": "%3D"})
 
 
-def read(lines: Iterable[str], source: str = "<sdp>") -> Iterator[Sentence]:
+def read(lines: Iterable[str], source: str = "<sdp>", first_line: int = 1) -> Iterator[Sentence]:
     """POS becomes `xpos`; FRAME becomes `Frame` in `misc`; the id becomes `sent_id`."""
     blanked = ("" if line.strip().removeprefix("\ufeff") == HEADER else line for line in lines)
-    return map(_read_sentence, read_blocks(blanked, source))
+    return map(_read_sentence, read_blocks(blanked, source, first_line))
 
 
 def _read_sentence(block: Block) -> Sentence:

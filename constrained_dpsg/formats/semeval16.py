@@ -13,8 +13,10 @@ from constrained_dpsg.formats.columns import (
 from constrained_dpsg.sentence import Sentence, Word
 
 
-def read(lines: Iterable[str], source: str = "<semeval16>") -> Iterator[Sentence]:
-    return map(_read_sentence, read_blocks(lines, source))
+def read(
+    lines: Iterable[str], source: str = "<semeval16>", first_line: int = 1
+) -> Iterator[Sentence]:
+    return map(_read_sentence, read_blocks(lines, source, first_line))
 
 
 def _read_sentence(block: Block) -> Sentence:

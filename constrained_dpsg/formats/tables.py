@@ -12,7 +12,7 @@ from constrained_dpsg.sentence import Sentence
 
 
 class TableFormat(NamedTuple):
-    read: Callable[[Iterable[str], str], Iterator[Sentence]]
+    read: Callable[[Iterable[str], str, int], Iterator[Sentence]]  # lines, source and first line
     format_sentence: Callable[[Sentence], str]
     suffix: str
     graph_structure: str  # what its graphs are meant to be
@@ -55,7 +55,9 @@ def chosen_format(path: PathLike, name: str | None) -> str:
 
 def read(path: PathLike, format: str | None = None, charset: str = "utf-8") -> Iterator[Sentence]:
     """Stream a file's sentences. The format follows the file's name, or else is CoNLL-U."""
-    return FORMATS[chosen_format(path, format)].read(read_lines(path, charset), source_name(path))
+    return FORMATS[chosen_format(path, format)].read(
+        read_lines(path, charset), source_name(path), 1
+    )
 
 
 def write(sentences: Iterable[Sentence], path: PathLike, format: str | None = None) -> None:
@@ -64,12 +66,16 @@ def write(sentences: Iterable[Sentence], path: PathLike, format: str | None = No
         raise InputError("write takes several sentences; put one in a list")
     name = output_format(path, format)
     with open_output(path) as file:
-        file.write(FORMATS[name].header if name in FORMATS else "")
+        file.write(header(name))
         for number, sentence in enumerate(sentences, 1):
-            file.write(_formatted(sentence, number, name))
+            file.write(formatted(sentence, number, name))
 
 
-def _formatted(sentence: Sentence, number: int, name: str) -> str:
+def header(name: str) -> str:
+    return FORMATS[name].header if name in FORMATS else ""
+
+
+def formatted(sentence: Sentence, number: int, name: str) -> str:
     if name == "jsonl":
         return records.format_sentence(sentence, number)
     if name == "dpsg":

@@ -1,7 +1,7 @@
-"""Plain text: one sentence a line, the comments that name a sentence, and tables in disguise."""
+"""Plain text: words split at spaces, the comments that name a sentence, and tables in disguise."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 from constrained_dpsg.errors import InputError
 from constrained_dpsg.sentence import Sentence
@@ -37,30 +37,11 @@ def split_at_spaces(line: str) -> Sentence:
     return sentence
 
 
-def sentence_lines(
-    lines: Iterable[str], source: str, split: Callable[[str], Sentence]
-) -> Iterator[tuple[Sentence, bool]]:
-    """Each line's sentence, and whether it opens a paragraph, as one after a blank line does."""
-    opens_paragraph = True
-    for number, line in enumerate(lines, 1):
-        try:
-            sentence = split(line)
-        except InputError as error:
-            raise InputError(f"{source}:{number}: {error}") from None
-        if sentence.words:
-            sentence.source, sentence.line = source, number
-            yield sentence, opens_paragraph
-        opens_paragraph = not sentence.words
-
-
-def as_document(
-    sentences: Iterable[tuple[Sentence, bool]], ids: Iterator[int]
-) -> Iterator[Sentence]:
-    """Add the `newdoc`, `newpar` and `sent_id` comments."""
-    for number, (sentence, opens_paragraph) in enumerate(sentences):
-        breaks = ["# newdoc"] * (number == 0) + ["# newpar"] * opens_paragraph
-        sentence.comments[:0] = [*breaks, f"# sent_id = {next(ids)}"]
-        yield sentence
+def name_sentence(
+    sentence: Sentence, opens_document: bool, opens_paragraph: bool, id_: int
+) -> None:
+    breaks = ["# newdoc"] * opens_document + ["# newpar"] * opens_paragraph
+    sentence.comments[:0] = [*breaks, f"# sent_id = {id_}"]
 
 
 def _opens_paragraph(sentence: Sentence) -> bool:

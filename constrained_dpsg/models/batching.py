@@ -1,10 +1,12 @@
-"""Batches of sentences of like length."""
+"""Streams of sentences, cut into batches of like length."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
+from constrained_dpsg.errors import DpsgError
+
 Item = TypeVar("Item")
-_FIRST_CHUNK, _CHUNK = 2_000, 32_000  # pieces
+_FIRST_CHUNK, _CHUNK = 2_000, 16_000  # pieces
 
 
 def like_sized_batches(sizes: Sequence[float], capacity: float) -> Iterator[list[int]]:
@@ -18,14 +20,34 @@ def like_sized_batches(sizes: Sequence[float], capacity: float) -> Iterator[list
 
 
 def read_ahead(items: Iterable[Item], size: Callable[[Item], int]) -> Iterator[list[Item]]:
-    """Runs of items, long enough to sort into batches. The first is short, to answer soon."""
+    """Runs of items, long enough to sort into batches. The first are short, to answer soon.
+
+    If reading fails, the items before the failure come first.
+    """
     chunk: list[Item] = []
-    room = _FIRST_CHUNK
-    for item in items:
-        chunk.append(item)
-        room -= size(item)
-        if room <= 0:
-            yield chunk
-            chunk, room = [], _CHUNK
-    if chunk:
+    capacity = room = _FIRST_CHUNK
+    try:
+        for item in items:
+            chunk.append(item)
+            room -= size(item)
+            if room <= 0:
+                yield chunk
+                capacity = room = min(2 * capacity, _CHUNK)
+                chunk = []
+    except DpsgError:
         yield chunk
+        raise
+    yield chunk
+
+
+def one_ahead(items: Iterable[Item]) -> Iterator[Item]:
+    """Each item only once the next is made, so that what making it starts runs meanwhile."""
+    waiting: list[Item] = []
+    try:
+        for item in items:
+            yield from waiting
+            waiting = [item]
+    except DpsgError:
+        yield from waiting
+        raise
+    yield from waiting

@@ -9,9 +9,9 @@ from torch.nn import functional
 
 from constrained_dpsg.arrays import Floats
 from constrained_dpsg.encodings.decisions import UNKNOWN
-from constrained_dpsg.models.generator import Example
 from constrained_dpsg.models.parallel import Guess, ParallelModel, ParallelNetwork, known_heads
 from constrained_dpsg.models.spec import ModelSpec
+from constrained_dpsg.models.trainable import Example
 from constrained_dpsg.models.unit_decoder import IMPOSSIBLE
 from constrained_dpsg.models.word_encoder import WordEncoder
 from constrained_dpsg.models.word_model import summed_loss

@@ -1,4 +1,4 @@
-"""The compact layout: the encoder reads only the words, and a decoder takes one step a unit."""
+"""The compact layout in torch: building it, and its loss."""
 
 from collections.abc import Sequence
 from typing import Any, Self
@@ -7,15 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
-from torch.nn.utils.rnn import pad_sequence
 
-from constrained_dpsg.arrays import Floats
 from constrained_dpsg.encodings.decisions import UNKNOWN
-from constrained_dpsg.encodings.dpsg import Dpsg
 from constrained_dpsg.models.compact_network import CompactNetwork
-from constrained_dpsg.models.compact_scorer import CompactScorer
-from constrained_dpsg.models.generator import Example
-from constrained_dpsg.models.spec import GRAPH, ModelSpec
+from constrained_dpsg.models.compact_parsing import CompactParsing
+from constrained_dpsg.models.spec import ModelSpec
+from constrained_dpsg.models.stages import TorchStages
+from constrained_dpsg.models.trainable import Example
 from constrained_dpsg.models.word_encoder import WordEncoder
 from constrained_dpsg.models.word_model import WordModel, copy_weights, row_sources, summed_loss
 from constrained_dpsg.sentence import LEMMA, Sentence
@@ -23,9 +21,8 @@ from constrained_dpsg.sentence import LEMMA, Sentence
 _TAG_WEIGHT = 0.5
 
 
-class CompactGenerator(WordModel):
+class CompactGenerator(CompactParsing, WordModel):
     network: CompactNetwork
-    annotates = True
 
     @classmethod
     def new_network(cls, spec: ModelSpec, encoder: WordEncoder) -> CompactNetwork:
@@ -61,58 +58,12 @@ class CompactGenerator(WordModel):
         if other.network.start_head and self.network.start_head:
             copy_weights(other.network.start_head, self.network.start_head, {})
 
-    def encoding(self, layer: int) -> Dpsg:
-        return self.network.encodings[layer]
+    @property
+    def stages(self) -> TorchStages:
+        return TorchStages(self.network, self.precision)
 
     def _context(self, layer: int, sentences: Sequence[Sentence]) -> dict[str, Tensor]:
-        """The sentences' lengths and, for a graph beside a tree, their trees."""
-        context = {"lengths": torch.tensor([len(s) for s in sentences], device=self.device)}
-        return context | ({"tree": self._parsed(sentences)[..., :2]} if layer else {})
-
-    def _parsed(self, sentences: Sequence[Sentence]) -> Tensor:
-        """[sentences, 1 + words, 3]: each word's head, label and UPOS."""
-        inventory = self.spec.layers[0].inventory
-        labels, tags = inventory.label_index, inventory.tag_index
-        table = np.full((len(sentences), 1 + max(map(len, sentences)), 3), (0, UNKNOWN, UNKNOWN))
-        for row, sentence in enumerate(sentences):
-            table[row, 1 : len(sentence) + 1, 2] = [
-                tags.get(word.upos or "", UNKNOWN) for word in sentence.words
-            ]
-            if self.spec.layers[0].name != GRAPH and (arcs := sentence.tree):
-                cells = [(head, labels.get(label, UNKNOWN)) for head, _, label in arcs]
-                table[row, [arc.dependent for arc in arcs], :2] = cells
-        return torch.from_numpy(table).to(self.device)
-
-    def _column_logits(self, words: Tensor, sentences: Sequence[Sentence]) -> dict[str, Tensor]:
-        assert self.network.column_head is not None
-        parsed = self._parsed(sentences)
-        width = parsed.shape[1]
-        places = [row * width + w.id for row, each in enumerate(sentences) for w in each.words]
-        logits: dict[str, Tensor] = self.network.column_head(
-            words, parsed, torch.tensor(places, device=self.device)
-        )
-        return logits
-
-    @torch.inference_mode()
-    def column_logits(
-        self, states: Sequence[Tensor], parses: Sequence[Sentence]
-    ) -> dict[str, Floats]:
-        logits = self._column_logits(pad_sequence(list(states), batch_first=True), parses)
-        return {name: own.cpu().numpy() for name, own in logits.items()}
-
-    @torch.inference_mode()
-    def start_logits(self, states: Sequence[Tensor]) -> list[Floats]:
-        assert self.network.start_head is not None
-        logits = self.network.start_head(pad_sequence(list(states), batch_first=True)).cpu().numpy()
-        return [row[: len(own) - 1] for row, own in zip(logits, states, strict=True)]
-
-    @torch.inference_mode()
-    def scorer(
-        self, layer: int, states: Sequence[Tensor], sentences: Sequence[Sentence]
-    ) -> CompactScorer:
-        decoder = self.network.decoder_of(layer)
-        padded = pad_sequence(list(states), batch_first=True)
-        return CompactScorer(decoder, decoder.remember(padded, **self._context(layer, sentences)))
+        return {name: self._tensor(own) for name, own in self.context(layer, sentences).items()}
 
     def generate_inputs(self, sentences: Sequence[Sentence], layer: int = 0) -> dict[str, Any]:
         return self._inputs(sentences) | self._context(layer, sentences)
@@ -133,7 +84,7 @@ class CompactGenerator(WordModel):
         for row, example in enumerate(examples):
             starts[row, [position - 1 for position in example.starts]] = 1
             counts[row, 1 : len(example.sentence)] = 1
-        right, weights = (torch.from_numpy(each).to(self.device) for each in (starts, counts))
+        right, weights = self._tensor(starts), self._tensor(counts)
         logits = self.network.start_head(words)
         return binary_cross_entropy_with_logits(logits, right, weights, reduction="sum")
 
@@ -141,10 +92,10 @@ class CompactGenerator(WordModel):
         loss, sentences = torch.zeros((), device=self.device), [each.sentence for each in examples]
         if self.network.column_head is None:
             return loss
-        logits = self._column_logits(words, sentences)
+        logits = self.network.column_head(words, *map(self._tensor, self.column_inputs(sentences)))
         if LEMMA in logits:
             priors = self.columns.edit_priors([form for each in sentences for form in each.forms])
-            logits[LEMMA] = logits[LEMMA] + torch.from_numpy(priors).to(self.device)
+            logits[LEMMA] = logits[LEMMA] + self._tensor(priors)
         for name, own in logits.items():
             right = [option for each in examples for option in (each.choices or {})[name]]
             loss = loss + _TAG_WEIGHT * summed_loss(own, torch.tensor(right, device=self.device))

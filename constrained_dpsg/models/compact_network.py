@@ -92,7 +92,7 @@ class CompactNetwork(PreTrainedModel, GenerationMixin):
         sentences = torch.arange(len(rows), device=self.device)
         times = torch.arange(table.shape[1], device=self.device)[None]
         decoder = self.decoder_of(layer)
-        state = decoder.step(memory, sentences, steps, times, None)
+        state, _ = decoder.step(memory, sentences, steps, times, None)
         return Forced(
             decoder.head_logits(memory, sentences, steps, state),
             decoder.label_logits(memory, sentences, steps.word, state, (head - 1).clamp(min=0)),

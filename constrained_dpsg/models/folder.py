@@ -13,6 +13,8 @@ from constrained_dpsg.models.spec import ModelSpec
 BUNDLED = Path(__file__).parents[1] / "bundled"
 SPEC, WEIGHTS, PIECES = "parser.json", "model.safetensors", "tokenizer.json"
 SEGMENTER, RULES, CARD = "segmenter.udpipe", "rules.toml", "README.md"
+GRAPHS = "graphs.zip"
+FILES = (SPEC, WEIGHTS, PIECES, SEGMENTER, RULES, CARD, GRAPHS)
 
 
 @contextmanager
@@ -41,8 +43,7 @@ def read_spec(name: PathLike) -> ModelSpec:
 
 def require_vacant(path: PathLike, how_to_overwrite: str) -> None:
     folder = Path(path)
-    names = (SPEC, WEIGHTS, PIECES, SEGMENTER, RULES, CARD)
-    if taken := [name for name in names if (folder / name).exists()]:
+    if taken := [name for name in FILES if (folder / name).exists()]:
         raise ModelError(
             f"a model would replace {', '.join(taken)} in {folder}; {how_to_overwrite}"
         )
@@ -64,8 +65,7 @@ def locate(name: PathLike, **hub_options: Any) -> Path:
     try:
         # First, so that a foreign model's weights are never fetched.
         hf_hub_download(name, SPEC, **hub_options)
-        wanted = [SPEC, WEIGHTS, PIECES, SEGMENTER, RULES, CARD]
-        return Path(snapshot_download(name, allow_patterns=wanted, **hub_options))
+        return Path(snapshot_download(name, allow_patterns=list(FILES), **hub_options))
     except Exception as error:  # the Hub's errors share no base
         reason = str(error).strip().partition("\n")[0]
         raise ModelError(f"{problem}, nor a parser on the Hugging Face Hub: {reason}") from error

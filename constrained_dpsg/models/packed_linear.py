@@ -19,6 +19,7 @@ class PackedLinear(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
         weight = self.weight
         is_plain = input.is_cpu and input.dtype == weight.dtype == torch.float32
+        is_plain &= not torch.is_autocast_enabled("cpu")
         if not (is_plain and input.numel() and torch.is_inference_mode_enabled()):
             return super().forward(input)
         stamp, packed = (weight.data_ptr(), weight._version), self._packed

@@ -27,14 +27,14 @@ from constrained_dpsg.encodings.pieces import PieceSplitter
 from constrained_dpsg.encodings.serializations import serialization_named
 from constrained_dpsg.encodings.speller import Speller
 from constrained_dpsg.errors import DpsgWarning, InputError
-from constrained_dpsg.models.generator import (
+from constrained_dpsg.models.paper_scorer import PaperScorer
+from constrained_dpsg.models.spec import GRAPH, ModelSpec
+from constrained_dpsg.models.trainable import (
     Example,
-    Generator,
+    Trainable,
     nearest_label,
     residual_dropout_only,
 )
-from constrained_dpsg.models.paper_scorer import PaperScorer
-from constrained_dpsg.models.spec import GRAPH, ModelSpec
 from constrained_dpsg.sentence import Sentence
 
 _NO_LOSS = -100
@@ -43,7 +43,7 @@ _BART_RATE = 1e-4
 _T5_RELATIVE_RATE, _SMALLEST_SIZE, _LARGEST_SIZE = 4e-3, 0.05, 12.0
 
 
-class PaperGenerator(Generator):
+class PaperGenerator(Trainable):
     max_words = 500  # attention over four tokens a word grows too large beyond this
     decides_tags = False
     reads_layers = 1

@@ -17,8 +17,9 @@ from constrained_dpsg.encodings.dpsg import HEAD, LABEL, Dpsg, DpsgMachine
 from constrained_dpsg.encodings.encoding import Encoding
 from constrained_dpsg.encodings.machine import Written
 from constrained_dpsg.errors import InputError
-from constrained_dpsg.models.generator import Example, Proposal
+from constrained_dpsg.models.generator import Proposal
 from constrained_dpsg.models.spec import GRAPH
+from constrained_dpsg.models.trainable import Example
 from constrained_dpsg.models.word_encoder import WordEncoder
 from constrained_dpsg.models.word_model import WordModel, copy_weights, row_sources, summed_loss
 from constrained_dpsg.sentence import Sentence

@@ -1,6 +1,6 @@
 """Sentences to parses: batching, the layers in turn, and a second look where one is needed."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -23,8 +23,7 @@ if TYPE_CHECKING:
     from constrained_dpsg.models.generator import Generator
 
 LONGEST_IN_TEXT = 500  # words; running text with no sentence ends is cut here
-_ENCODER_BATCH = 1200  # padded pieces, on a CPU
-_HEAD_BATCH = 4000
+_HEAD_BATCH = 4000  # padded words
 
 
 @dataclass
@@ -94,6 +93,18 @@ class Predictor:
         self.generator.require_readable(sentence)
         return Job(sentence, known)
 
+    def start_encoding(self, jobs: Sequence[Job]) -> Callable[[], Sequence[Job]]:
+        """Returns a call that gives the jobs back, each with its states."""
+        missing = [job for job in jobs if job.states is None and job.sentence.words]
+        encoded = self.generator.start_encoding([job.sentence for job in missing])
+
+        def finish() -> Sequence[Job]:
+            for job, states in zip(missing, encoded(), strict=True):
+                job.states = states
+            return jobs
+
+        return finish
+
     def parse(
         self, jobs: Sequence[Job], how: Search | None = None, constrained: bool = True
     ) -> list[list[Sentence]]:
@@ -101,9 +112,7 @@ class Predictor:
         results = [[job.sentence] for job in jobs]
         sources = [index for index, job in enumerate(jobs) if job.sentence.words]
         sentences = [jobs[index].sentence for index in sources]
-        states = {index: jobs[index].states for index in sources}
-        missing = [index for index in sources if states[index] is None]
-        states.update(zip(missing, self.encode([jobs[i].sentence for i in missing]), strict=True))
+        states = [job.states for job in self.start_encoding(jobs)()]
         for layer in range(len(self.layers)):
             known = [jobs[index].constraints[layer] for index in sources]
             if layer:
@@ -153,11 +162,7 @@ class Predictor:
         return total
 
     def encode(self, sentences: Sequence[Sentence]) -> list[Any]:
-        states: dict[int, Any] = {}
-        for batch in self.generator.batches(sentences, _ENCODER_BATCH):
-            encoded = self.generator.encode([sentences[index] for index in batch])
-            states.update(zip(batch, encoded, strict=True))
-        return [states[index] for index in range(len(sentences))]
+        return self.generator.start_encoding(sentences)()
 
     def start_logits(self, states: Sequence[Any]) -> list[Floats]:
         logits: dict[int, Floats] = {}
@@ -166,9 +171,11 @@ class Predictor:
             logits.update(zip(batch, found, strict=True))
         return [logits[index] for index in range(len(states))]
 
-    def sentences_of(self, stretches: Sequence[Sentence]) -> Iterator[list[Encoded]]:
+    def sentences_of(
+        self, stretches: Sequence[Sentence], states: Sequence[Any]
+    ) -> Iterator[list[Encoded]]:
         """Each stretch's sentences. One that was cut out must be encoded again, on its own."""
-        states, threshold = self.encode(stretches), self.generator.spec.start_threshold
+        threshold = self.generator.spec.start_threshold
         assert threshold is not None
         for stretch, own, logits in zip(stretches, states, self.start_logits(states), strict=True):
             parts = cut(stretch, (logits > threshold).tolist())

@@ -16,9 +16,9 @@ from constrained_dpsg.encodings.labels.depths import Track, likeliest_cleared
 from constrained_dpsg.encodings.labels.machine import FIRST_RELATION, PlaneMachine, Planes
 from constrained_dpsg.encodings.labels.planes import PlaneLabelling
 from constrained_dpsg.encodings.labels.repair import as_tree
-from constrained_dpsg.models.generator import Example
 from constrained_dpsg.models.parallel import Guess, ParallelModel, ParallelNetwork, known_heads
 from constrained_dpsg.models.spec import GRAPH, ModelSpec
+from constrained_dpsg.models.trainable import Example
 from constrained_dpsg.models.unit_decoder import IMPOSSIBLE
 from constrained_dpsg.models.word_encoder import WordEncoder
 from constrained_dpsg.models.word_model import summed_loss

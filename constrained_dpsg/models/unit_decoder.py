@@ -6,9 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from constrained_dpsg.models.compact_scorer import attention_heads
+
 MAX_DISTANCE = 20
 _ATTENTION_REACH = 32
-_HEAD_WIDTH = 64
 _KINSHIPS = 7
 _ORDERS = 4
 IMPOSSIBLE = -1e4
@@ -47,7 +48,7 @@ class Cache(NamedTuple):
 def pick(table: Tensor, sentences: Tensor, positions: Tensor) -> Tensor:
     """table[sentences[r], positions[r, s]] as [rows, steps, ...]."""
     flat = (sentences[:, None] * table.shape[1] + positions).flatten()
-    return table.flatten(0, 1).index_select(0, flat).view(*positions.shape, -1)
+    return table.flatten(0, 1).index_select(0, flat).view(*positions.shape, table.shape[-1])
 
 
 class UnitDecoder(nn.Module):
@@ -55,7 +56,7 @@ class UnitDecoder(nn.Module):
 
     def __init__(self, width: int, labels: int, tags: int, tree_labels: int = 0) -> None:
         super().__init__()
-        self.heads = max(width // _HEAD_WIDTH, 1)
+        self.heads = attention_heads(width)
         self.dropout = nn.Dropout(0.0)
         self.tree_reader = TreeReader(width, tree_labels) if tree_labels else None
         self.word_roles = nn.Linear(width, 3 * width)
@@ -93,7 +94,7 @@ class UnitDecoder(nn.Module):
     def remember(self, words: Tensor, lengths: Tensor, tree: Tensor | None = None) -> Memory:
         """`tree` [sentences, 1 + words, 2] holds each word's head and label."""
         exists = torch.arange(words.shape[1], device=words.device) <= lengths[:, None]
-        ancestors = lengths.new_zeros((*exists.shape, 0))
+        ancestors = lengths.new_zeros((*exists.shape, 3))
         words = self.dropout(words)
         if self.tree_reader is not None:
             assert tree is not None
@@ -105,15 +106,13 @@ class UnitDecoder(nn.Module):
         key = self.dropout(functional.gelu(key))
         return Memory(words, previous.contiguous(), key, labelled.contiguous(), exists, ancestors)
 
-    def new_cache(self, rows: int, capacity: int) -> Cache:
-        weight = self.query.weight
-        shape = (rows, self.heads, capacity, len(weight) // self.heads)
-        return Cache(weight.new_zeros(shape), weight.new_zeros(shape))
-
     def step(
         self, memory: Memory, sentences: Tensor, steps: Steps, times: Tensor, cache: Cache | None
-    ) -> Tensor:
-        """States [rows, steps, width] at `times`: all from 0 with no cache, or one with it."""
+    ) -> tuple[Tensor, Cache]:
+        """States [rows, steps, width] at `times`, and their keys and values.
+
+        Either all steps from 0 with no cache, or one with a cache of the earlier ones.
+        """
         state = pick(memory.words, sentences, steps.word) + self.dropout(
             pick(memory.as_previous, sentences, steps.previous_head)
             + self.previous_label(steps.previous_label + 1)
@@ -121,19 +120,19 @@ class UnitDecoder(nn.Module):
         state = state + self.continues(steps.continues.long())
         projected = self.attention_in(self.attention_norm(state))
         query, keys, values = projected.unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        own = Cache(keys, values)
+        slots = torch.arange((cache or own).keys.shape[2], device=times.device)
+        age = times[..., None] - slots
         if cache is not None:
-            rows = torch.arange(len(times), device=times.device)
-            cache.keys[rows, :, times[:, 0]] = keys[:, :, 0]
-            cache.values[rows, :, times[:, 0]] = values[:, :, 0]
-            keys, values = cache
-        age = times[..., None] - torch.arange(keys.shape[2], device=times.device)
+            # Its own key goes first, so that unused slots only ever add zeros to the end of a sum.
+            keys, values = (torch.cat(pair, 2) for pair in zip(own, cache, strict=True))
+            age = torch.cat([torch.zeros_like(times)[..., None], age.masked_fill(age < 1, -1)], -1)
         bias = functional.embedding(age.clamp(0, _ATTENTION_REACH), self.attention_bias)
         bias = bias.masked_fill(age[..., None] < 0, -torch.inf).permute(0, 3, 1, 2)
         attended = functional.scaled_dot_product_attention(query, keys, values, bias)
         state = state + self.dropout(self.attention_out(attended.transpose(1, 2).flatten(2)))
         state = state + self.dropout(self.feed_forward(state))
-        result: Tensor = self.dropout(self.norm(state))
-        return result
+        return self.dropout(self.norm(state)), own
 
     def head_logits(self, memory: Memory, sentences: Tensor, steps: Steps, state: Tensor) -> Tensor:
         """[rows, steps, 2 + words]: the stop, the root, then each word."""
@@ -153,11 +152,12 @@ class UnitDecoder(nn.Module):
         )
         if self.tree_reader is not None:
             logits = logits + by_kinship.gather(-1, _kinship(memory, sentences, word, heads))
-        if not self.training and keys.shape[1] > _ORDINARY_LENGTH + 1:
-            is_long = memory.exists[sentences, None, _ORDINARY_LENGTH + 1 : _ORDINARY_LENGTH + 2]
+        exists = memory.exists.index_select(0, sentences)[:, None]
+        if not self.training:
+            is_long = exists.sum(-1, keepdim=True) > _ORDINARY_LENGTH + 1
             far = ((heads - word).abs() / _FAR).clamp(min=1).log()
             logits = logits - _FAR_PENALTY * far * (heads > 0) * is_long
-        logits = logits.masked_fill(~memory.exists[sentences, None], IMPOSSIBLE)
+        logits = logits.masked_fill(~exists, IMPOSSIBLE)
         return torch.cat([stop, logits], -1)
 
     def label_logits(
@@ -213,8 +213,10 @@ def _distance(word: Tensor, head: Tensor) -> Tensor:
 
 def _kinship(memory: Memory, sentences: Tensor, word: Tensor, heads: Tensor) -> Tensor:
     """How each of `heads` [rows, steps, heads] is related to `word` in the tree, or 0."""
-    above_word = memory.ancestors[sentences[:, None, None], word]
-    above_head = memory.ancestors[sentences[:, None, None], heads]
+    above_word, above_head = (
+        pick(memory.ancestors, sentences, each.flatten(1)).view(*each.shape, 3)
+        for each in (word, heads)
+    )
     tests = (
         above_head[..., 1] == above_word[..., 0],  # a sibling's child
         above_head[..., 0] == above_word[..., 0],  # a sibling

@@ -1,45 +1,56 @@
-"""A network's weights in a safetensors file: each once, in 32 bits or 8."""
+"""A network's weights as a safetensors file holds them: each once, in 32 bits or 8."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple, Self
 
-import torch
+import numpy as np
+from numpy.typing import NDArray
 from safetensors import safe_open
-from safetensors.torch import save
-from torch import nn
+from safetensors.numpy import save
+
+from constrained_dpsg.arrays import Floats
 
 _SCALE = ":scale"
 _SMALLEST_QUANTISED = 4096  # smaller tensors, such as position biases, are few and sensitive
 
 
-def save_weights(network: nn.Module, path: Path, bits: int) -> None:
-    """In 8 bits, each row of a matrix has its own scale."""
-    tensors = {}
-    for name, parameter in network.named_parameters():  # lists a shared weight once
-        weight = parameter.detach().float().cpu().contiguous()
-        if bits == 8 and weight.ndim == 2 and weight.numel() >= _SMALLEST_QUANTISED:
-            scale = weight.abs().amax(1, keepdim=True).clamp(min=1e-12) / 127
-            tensors[name], tensors[name + _SCALE] = (weight / scale).round().to(torch.int8), scale
-        else:
-            tensors[name] = weight
-    stored_as = {parameter: name for name, parameter in network.named_parameters()}
-    every = network.named_parameters(remove_duplicate=False)
-    aliases = {name: stored_as[parameter] for name, parameter in every if name not in tensors}
-    path.write_bytes(save(tensors, aliases))  # `save_file` makes a file that only its owner reads
+def _quantised(weight: Floats) -> tuple[NDArray[np.int8], Floats]:
+    """Each row of a matrix has its own scale."""
+    scale = np.abs(weight).max(1, keepdims=True).clip(min=1e-12) / np.float32(127)
+    return (weight / scale).round().astype(np.int8), scale
 
 
-def load_weights(network: nn.Module, path: Path) -> None:
-    """Fill a network whose weights may be uninitialised. The file says which ones are shared."""
-    with safe_open(path, "pt") as file:
-        names, aliases = set(file.keys()), file.metadata() or {}
-        loaded: dict[str, nn.Parameter] = {}
-        for name, old in list(network.named_parameters(remove_duplicate=False)):
-            stored = aliases.get(name, name)
-            if stored not in loaded:
-                weight = file.get_tensor(stored).to(torch.float32, copy=True)
-                if stored + _SCALE in names:
-                    weight *= file.get_tensor(stored + _SCALE)
-                loaded[stored] = nn.Parameter(weight)
-            if loaded[stored].shape != old.shape:
-                raise ValueError(f"{name} has the wrong shape")
-            owner, _, attribute = name.rpartition(".")
-            setattr(network.get_submodule(owner), attribute, loaded[stored])
+class StoredWeights(NamedTuple):
+    arrays: dict[str, np.ndarray]
+    aliases: dict[str, str]  # for a shared weight's other names, the one that it is stored under
+
+    @classmethod
+    def of(cls, weights: Mapping[str, Floats], aliases: dict[str, str], bits: int) -> Self:
+        arrays: dict[str, np.ndarray] = {}
+        for name, weight in weights.items():
+            if bits == 8 and weight.ndim == 2 and weight.size >= _SMALLEST_QUANTISED:
+                arrays[name], arrays[name + _SCALE] = _quantised(weight)
+            else:
+                arrays[name] = weight
+        return cls(arrays, aliases)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        with safe_open(path, "np") as file:
+            names = file.keys()
+            return cls({name: file.get_tensor(name) for name in names}, file.metadata() or {})
+
+    def to_bytes(self) -> bytes:
+        arrays = {name: np.asarray(array, order="C") for name, array in self.arrays.items()}
+        return save(arrays, self.aliases)
+
+    def floats(self, name: str) -> Floats:
+        name = self.aliases.get(name, name)
+        array, scale = self.arrays[name], self.arrays.get(name + _SCALE)
+        return array if scale is None else np.multiply(array, scale, dtype=np.float32)
+
+    def in_8_bits(self, name: str) -> tuple[NDArray[np.int8], Floats]:
+        name = self.aliases.get(name, name)
+        array, scale = self.arrays[name], self.arrays.get(name + _SCALE)
+        return _quantised(array) if scale is None else (array, scale)

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
@@ -12,14 +13,15 @@ from transformers import AutoConfig, AutoModelForTextEncoding, AutoTokenizer
 from constrained_dpsg.encodings.decisions import UNKNOWN
 from constrained_dpsg.encodings.pieces import PieceSplitter
 from constrained_dpsg.models import bilstm
-from constrained_dpsg.models.generator import (
-    Generator,
+from constrained_dpsg.models.encoder_inputs import encoder_inputs
+from constrained_dpsg.models.spec import ModelSpec
+from constrained_dpsg.models.trainable import (
+    Trainable,
     blocks_of,
     nearest_label,
     residual_dropout_only,
 )
-from constrained_dpsg.models.spec import ModelSpec
-from constrained_dpsg.models.word_encoder import WordEncoder, encoder_inputs
+from constrained_dpsg.models.word_encoder import WordEncoder
 from constrained_dpsg.sentence import Sentence
 
 _WIDTH = 384
@@ -27,7 +29,7 @@ _WINDOW = 512
 _OWN_DROPOUT_FACTOR = 1.5  # for the layers above the encoder
 
 
-class WordModel(Generator):
+class WordModel(Trainable):
     """Its network has a WordEncoder as `encoder`."""
 
     @classmethod
@@ -81,13 +83,13 @@ class WordModel(Generator):
         successor.take_over(self)
         return successor
 
-    def size(self, sentence: Sentence) -> int:
-        return 1 + sum(len(self.splitter.word(word.form)) for word in sentence.words)
-
     def _inputs(self, sentences: Sequence[Sentence]) -> dict[str, Tensor]:
         forms = [sentence.forms for sentence in sentences]
         inputs = encoder_inputs(forms, self.splitter, self.spec.network["window"])
-        return {name: tensor.to(self.device) for name, tensor in inputs.items()}
+        return {name: self._tensor(array) for name, array in inputs.items()}
+
+    def _tensor(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self.device)
 
     @torch.inference_mode()
     def encode(self, sentences: Sequence[Sentence]) -> list[Tensor]:

@@ -17,6 +17,7 @@ GRAMMARS = (
     _PACKAGE / "grammars" if (_PACKAGE / "grammars").is_dir() else _PACKAGE.parent / "grammars"
 )
 _SIDES = frozenset({"root", "left", "right"})
+_OF_A_BAD_FILE = ValueError, TypeError, AttributeError, re.error, OverflowError, RecursionError
 _KINDS = ("forbid", "at_most_one", "adjacent", "projective", "no_gap")
 
 
@@ -124,7 +125,7 @@ class Rules:
                 head_features=lambda table: {key: _string(item) for key, item in table.items()},
                 label_pattern=lambda text: re.compile(_string(text)).pattern,
             )
-        except (ValueError, TypeError, AttributeError, re.error) as error:
+        except _OF_A_BAD_FILE as error:
             raise InputError(f"{source}: not a rules file: {error}") from error
         return Rules(text, rules, **settings)
 
@@ -157,11 +158,16 @@ class Rules:
         misspelt = Rule("forbid", "invalid-deprel", "its label is not well formed")
 
         @cache
+        def for_label(label: str) -> list[Rule]:
+            names: set[str | None] = {label, main_type(label)}
+            return [r for r in self.rules if _fits(names, r.word.relations, r.word.not_relations)]
+
+        @cache
         def matching(
             side: str, label: str, profile: Profile, head_label: str, head_profile: Profile
         ) -> tuple[Rule, ...]:
             word, head = (label, profile), (head_label, head_profile)
-            found = tuple(rule for rule in self.rules if rule.matches(side, word, head))
+            found = tuple(rule for rule in for_label(label) if rule.matches(side, word, head))
             return found if re.fullmatch(self.label_pattern, label) else (misspelt, *found)
 
         return matching

@@ -16,11 +16,12 @@ from constrained_dpsg.errors import InputError, ModelError
 from constrained_dpsg.formats import tables
 from constrained_dpsg.formats.files import PathLike, read_lines, source_name
 from constrained_dpsg.formats.text import refusing_tables
-from constrained_dpsg.models import storage
+from constrained_dpsg.models import layouts
 from constrained_dpsg.models.folder import SPEC
-from constrained_dpsg.models.generator import residual_dropout_only
+from constrained_dpsg.models.trainable import residual_dropout_only
 from constrained_dpsg.training.checkpoint import is_unfinished, open_checkpoint
 from constrained_dpsg.training.loop import Loop, Progress, Task
+from constrained_dpsg.training.processes import processes
 from constrained_dpsg.training.settings import ADAPTATION_SETTINGS, Settings
 
 logger = logging.getLogger("constrained_dpsg")
@@ -104,7 +105,7 @@ def adapt(
     passages = [words for words in _passages(text, format, charset) if words]
     if not passages:
         raise InputError(f"{source_name(text)}: there is no text")
-    with storage.loading_base(chosen.base):
+    with layouts.loading_base(chosen.base):
         tokenizer: Any = AutoTokenizer.from_pretrained(chosen.base)
         generates = AutoConfig.from_pretrained(chosen.base).is_encoder_decoder
         kind: Any = AutoModelForSeq2SeqLM if generates else AutoModelForMaskedLM
@@ -116,7 +117,9 @@ def adapt(
         logger.info("step %d, %.1f minutes: loss %.3f", progress.step, progress.seconds / 60, loss)
 
     Loop(task, chosen, checkpoint / "state.pt").run(report)
-    with storage.loading_base(chosen.base):
+    if not processes().is_main_process:
+        return
+    with layouts.loading_base(chosen.base):
         network.save_pretrained(folder)
         tokenizer.save_pretrained(folder)
     shutil.rmtree(checkpoint)

@@ -6,8 +6,8 @@ from itertools import accumulate
 from operator import attrgetter
 
 from constrained_dpsg.formats.text import paragraphs
-from constrained_dpsg.models.generator import Example
 from constrained_dpsg.models.stretches import SENTENCE_END, stretches
+from constrained_dpsg.models.trainable import Example
 from constrained_dpsg.sentence import Sentence
 
 NOISY_SHARE = 0.25  # of the epochs, in which each careless copy is seen

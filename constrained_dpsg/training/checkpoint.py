@@ -9,6 +9,7 @@ from pathlib import Path
 
 from constrained_dpsg.errors import ModelError
 from constrained_dpsg.formats.files import replacing
+from constrained_dpsg.training.processes import processes
 from constrained_dpsg.training.settings import Settings
 
 CHECKPOINT = "checkpoint"
@@ -20,11 +21,20 @@ def is_unfinished(folder: Path) -> bool:
 
 
 def open_checkpoint(folder: Path, settings: Settings, data: Iterable[str], overwrite: bool) -> Path:
-    """The folder for checkpoints, kept if it is this very run's."""
+    """The folder for checkpoints, kept if it is this very run's. The first process makes it."""
+    with processes().main_process_first():
+        if processes().is_main_process:
+            _open(folder, settings, data, overwrite)
+    return folder / CHECKPOINT
+
+
+def _open(folder: Path, settings: Settings, data: Iterable[str], overwrite: bool) -> None:
     digest = hashlib.sha256()
     for text in data:
         digest.update(text.encode())
     fingerprint = {**asdict(settings), "data": digest.hexdigest()}
+    if processes().num_processes > 1:  # a step must hold the same batches after a resumption
+        fingerprint["batches_per_step"] = settings.batches_per_step or processes().num_processes
     checkpoint = folder / CHECKPOINT
     run = checkpoint / _RUN
     if run.exists():
@@ -32,7 +42,7 @@ def open_checkpoint(folder: Path, settings: Settings, data: Iterable[str], overw
         earlier = asdict(Settings()) | earlier  # an older release had fewer settings
         changed = [name for name, value in fingerprint.items() if earlier.get(name) != value]
         if not changed:
-            return checkpoint
+            return
         if not overwrite:
             raise ModelError(
                 f"{folder} holds an unfinished run that differs in {', '.join(changed)}; "
@@ -47,4 +57,3 @@ def open_checkpoint(folder: Path, settings: Settings, data: Iterable[str], overw
             path.write_text(json.dumps(fingerprint), "utf-8")
     except OSError as error:
         raise ModelError(f"cannot write to {folder}: {error.strerror}") from error
-    return checkpoint

@@ -7,8 +7,9 @@ from collections.abc import Collection, Iterable, Sequence
 from constrained_dpsg.encodings.decisions import UNKNOWN, Inventory
 from constrained_dpsg.errors import DpsgWarning, InputError
 from constrained_dpsg.formats.empty_nodes import collapsed_graph
-from constrained_dpsg.models.generator import Example, Generator
+from constrained_dpsg.models.generator import Generator
 from constrained_dpsg.models.spec import GRAPH, TREE, Layer
+from constrained_dpsg.models.trainable import Example, Trainable
 from constrained_dpsg.sentence import Arc, Sentence
 from constrained_dpsg.steering.breaches import sentence_breaches
 from constrained_dpsg.steering.rules import Rules
@@ -140,7 +141,7 @@ def example(
     return Example(sentence, spelled, generator.columns.targets(sentence, columns, rules))
 
 
-def warn_of_lost_arcs(examples: Sequence[Example], generator: Generator) -> None:
+def warn_of_lost_arcs(examples: Sequence[Example], generator: Trainable) -> None:
     lost = [generator.unlearnable(example) for example in examples]
     if any(lost):
         arcs = sum(unit.head not in (None, UNKNOWN) for e in examples for unit in e.units[0])

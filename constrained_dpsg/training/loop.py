@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
-from accelerate import Accelerator
 from torch import Tensor, nn
 from tqdm import tqdm
 
 from constrained_dpsg.errors import InputError
 from constrained_dpsg.formats.files import replacing
 from constrained_dpsg.models.batching import like_sized_batches
+from constrained_dpsg.models.layouts import has_native_bf16
+from constrained_dpsg.training.processes import from_first, processes, sum_gradients
 from constrained_dpsg.training.settings import Settings
 
 CHECKPOINT_SECONDS = 60
@@ -50,10 +51,11 @@ class Loop:
 
     def __init__(self, task: Task, settings: Settings, state_file: Path) -> None:
         self.task, self.settings, self.state_file = task, settings, state_file
-        self.accelerator = Accelerator()
-        if self.accelerator.num_processes > 1:
-            raise InputError("training runs in one process; start it without a launcher")
-        task.network.to(self.accelerator.device)
+        self.processes = processes()
+        self.together = settings.batches_per_step or self.processes.num_processes
+        if self.together < self.processes.num_processes:
+            raise InputError("--batches-per-step must be at least the number of processes")
+        task.network.to(self.processes.device)
         self.parameters = list(task.rates)
         groups = [
             {"params": list(group), "peak": rate}
@@ -70,15 +72,19 @@ class Loop:
             self._resume()
 
     def run(self, evaluate: Callable[[Progress, float], None]) -> None:
-        """Calls `evaluate` with the progress and the recent loss; it updates `progress.best`."""
-        progress, settings = self.progress, self.settings
+        """The first process calls `evaluate`, with the recent loss. It updates `progress.best`."""
+        progress, settings, is_first = self.progress, self.settings, self.processes.is_main_process
         evaluations = min(settings.evaluations, math.ceil(settings.minutes or settings.evaluations))
         saved, loss = time.monotonic(), math.nan
         batches = self._batches(progress.epoch)
         bar_format = "training {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
         spent = self._spent(progress.batch / len(batches))
         with tqdm(
-            total=1.0, initial=spent, bar_format=bar_format, disable=None, leave=False
+            total=1.0,
+            initial=spent,
+            bar_format=bar_format,
+            disable=None if is_first else True,
+            leave=False,
         ) as bar:
             while progress.evaluations < evaluations:
                 started, cpu_started = time.monotonic(), time.process_time()
@@ -90,18 +96,19 @@ class Loop:
                     progress.epoch, progress.batch = progress.epoch + 1, 0
                     batches = self._batches(progress.epoch)
                 elapsed = time.monotonic() - started
-                if self.accelerator.device.type == "cpu":  # a suspended run spends no budget
+                if self.processes.device.type == "cpu":  # a suspended run spends no budget
                     elapsed = min(elapsed, time.process_time() - cpu_started)
-                progress.seconds += elapsed
+                progress.seconds += from_first(elapsed)
                 spent = self._spent(progress.batch / len(batches))
                 bar.set_postfix_str(f"epoch {progress.epoch + 1}, loss {loss:.3f}", refresh=False)
                 bar.update(spent - bar.n)
                 due = int(spent * evaluations) > progress.evaluations
                 if due:
                     self.task.network.eval()
-                    evaluate(progress, loss)
+                    if is_first:
+                        evaluate(progress, loss)
                     progress.evaluations = int(spent * evaluations)
-                if due or time.monotonic() - saved > CHECKPOINT_SECONDS:
+                if is_first and (due or time.monotonic() - saved > CHECKPOINT_SECONDS):
                     self._save()
                     saved = time.monotonic()
 
@@ -112,7 +119,8 @@ class Loop:
             1.0, max(by_epochs, self.progress.seconds / 60 / (self.settings.minutes or math.inf))
         )
 
-    def _batches(self, epoch: int) -> list[list[int]]:
+    def _batches(self, epoch: int) -> list[list[list[int]]]:
+        """The batches of each step."""
         chance = random.Random(f"{self.settings.seed} {epoch}")
         sizes = [size + chance.random() * _LENGTH_JITTER for size in self.task.sizes]
         shares = self.task.shares or [1] * len(sizes)
@@ -122,23 +130,29 @@ class Loop:
             for batch in like_sized_batches([sizes[at] for at in used], self.settings.batch_pieces)
         ]
         chance.shuffle(batches)
-        return batches
+        return [batches[at : at + self.together] for at in range(0, len(batches), self.together)]
 
-    def _step(self, batch: list[int], spent: float) -> float:
-        torch.manual_seed(self.settings.seed << 32 | self.progress.step)
+    def _step(self, batches: list[list[int]], spent: float) -> float:
+        """Each batch has its own seed, so the sum is the same whichever process takes which."""
         self.task.network.train()
         factor = min(spent / _WARM_UP, (1 - spent) / (1 - _WARM_UP))
         for group in self.optimizer.param_groups:
             group["lr"] = group["peak"] * factor
-        device = self.accelerator.device
-        precision = self.settings.precision or ("bf16" if _has_native_bf16(device) else "fp32")
-        with torch.autocast(device.type, torch.bfloat16, enabled=precision == "bf16"):
-            loss, words = self.task.loss(batch)
-        self.accelerator.backward(loss / self.settings.batch_pieces)
+        device, rank = self.processes.device, self.processes.process_index
+        precision = self.settings.precision or ("bf16" if has_native_bf16(device) else "fp32")
+        total, all_words = 0.0, 0
+        for at in range(rank, len(batches), self.processes.num_processes):
+            torch.manual_seed(self.settings.seed << 32 | self.progress.step * self.together + at)
+            with torch.autocast(device.type, torch.bfloat16, enabled=precision == "bf16"):
+                loss, words = self.task.loss(batches[at])
+            (loss / (self.settings.batch_pieces * self.together)).backward()
+            total, all_words = total + loss.item(), all_words + words
+        if self.together > 1:
+            sum_gradients(self.parameters)
         if torch.isfinite(torch.nn.utils.clip_grad_norm_(self.parameters, 1.0, foreach=True)):
             self.optimizer.step()
         self.optimizer.zero_grad()
-        return loss.item() / words
+        return total / max(all_words, 1)
 
     def _save(self) -> None:
         state = {
@@ -157,9 +171,3 @@ class Loop:
         moments = {"state": state["optimizer"]["state"]}  # the rates come from the settings
         self.optimizer.load_state_dict(self.optimizer.state_dict() | moments)
         self.progress = Progress(**state["progress"])
-
-
-def _has_native_bf16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return device.type == "cpu" and bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)())

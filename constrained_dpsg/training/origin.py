@@ -12,9 +12,9 @@ from constrained_dpsg.encodings.labels import LABELLINGS
 from constrained_dpsg.encodings.labels.machine import Planes
 from constrained_dpsg.encodings.serializations import SERIALIZATIONS
 from constrained_dpsg.errors import DpsgWarning, InputError
-from constrained_dpsg.models import storage
-from constrained_dpsg.models.generator import Generator
+from constrained_dpsg.models import layouts, storage
 from constrained_dpsg.models.spec import GRAPH, Layer, ModelSpec
+from constrained_dpsg.models.trainable import Trainable
 from constrained_dpsg.sentence import COLUMNS, Sentence
 from constrained_dpsg.structures import structure_named
 from constrained_dpsg.training.segmenter import FEWEST_WORDS
@@ -30,7 +30,9 @@ class Origin:
 
     def __init__(self, settings: Settings) -> None:
         self.settings, defaults = settings, Settings()
-        self.parser = storage.Model.load(settings.start_from) if settings.start_from else None
+        self.parser = None
+        if settings.start_from:
+            self.parser = storage.Model.load(settings.start_from, precision="fp32")
         self.layout, self.base = settings.layout or "compact", settings.base
         encoding, planes = settings.encoding, settings.planes
         if self.parser:
@@ -56,7 +58,7 @@ class Origin:
         if planes and self.layout != "tagger":
             raise InputError("-k is for --layout tagger")
         self.planes: int | None = getattr(codec(self.encoding, planes), "k", None)
-        self.kind = storage.generator_class(self.layout, self.encoding)
+        self.kind = layouts.generator_class(self.layout, self.encoding)
         self.is_steerable = self.encoding in ("dpsg", "absolute", "relative")
         self.refines = False  # whether the data is more of what the parser already knows
 
@@ -120,7 +122,7 @@ class Origin:
         columns: dict[str, list[str]],
         file_format: str,
         sentences: Sequence[Sentence],
-    ) -> Generator:
+    ) -> Trainable:
         settings = self.settings
         spec = ModelSpec(
             self.layout,
@@ -148,9 +150,9 @@ class Origin:
             known = self.parser.generator.spec.prompt_tags if self.parser else []
             spec.prompt_tags = sorted({*spec.prompt_tags, *known})
         torch.manual_seed(settings.seed)
-        with storage.loading_base(spec.base):
+        with layouts.loading_base(spec.base):
             if self.parser:
-                generator = self.parser.generator.successor(spec)
+                generator = self.parser.generator.in_torch().successor(spec)
             else:
                 generator = self.kind.from_base(spec, sentences)
         unknown = generator.splitter.unknown_share(w.form for s in sentences for w in s.words)

@@ -13,7 +13,7 @@ from constrained_dpsg.models.spec import LAYOUTS
 _FROM_A_BASE = {"layout": "compact", "tokenizer_epochs": 12}
 ADAPTATION_SETTINGS = (
     *("base", "epochs", "minutes", "seed", "learning_rate", "weight_decay", "dropout"),
-    *("batch_pieces", "precision"),
+    *("batch_pieces", "batches_per_step", "precision"),
 )
 
 
@@ -74,6 +74,9 @@ class Settings:
         below=0.2501,
     )
     batch_pieces: int = _setting(800, "padded pieces in a batch", above=0)
+    batches_per_step: int | None = _setting(
+        None, "whose gradients are summed (default: one for each process)", above=0
+    )
     precision: str | None = _setting(
         None,
         "of training's arithmetic (default: bf16 where it is native)",

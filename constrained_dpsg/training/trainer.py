@@ -15,11 +15,11 @@ from constrained_dpsg.formats.files import PathLike, replacing
 from constrained_dpsg.models import storage
 from constrained_dpsg.models.columns import learn_classes
 from constrained_dpsg.models.folder import SEGMENTER, require_vacant
-from constrained_dpsg.models.generator import Example, Generator
 from constrained_dpsg.models.passes import GREEDY
 from constrained_dpsg.models.prediction import Predictor
 from constrained_dpsg.models.segmenter import Segmenter
 from constrained_dpsg.models.spec import GRAPH, ModelSpec
+from constrained_dpsg.models.trainable import Example, Trainable
 from constrained_dpsg.sentence import Sentence
 from constrained_dpsg.steering.rules import Rules
 from constrained_dpsg.training import data, plan
@@ -31,6 +31,7 @@ from constrained_dpsg.training.checkpoint import is_unfinished, open_checkpoint
 from constrained_dpsg.training.loop import Loop, Progress, Task
 from constrained_dpsg.training.metrics import Score, evaluate
 from constrained_dpsg.training.origin import Origin
+from constrained_dpsg.training.processes import processes
 from constrained_dpsg.training.segmenter import learn_lexicon, train_segmenter
 from constrained_dpsg.training.settings import Settings
 
@@ -55,7 +56,8 @@ def train(
     """Train a parser into the folder `output`, and return its dev scores.
 
     `settings` are the fields of `Settings`, and override those in the TOML file `config`. After a
-    kill, the same call carries on from the last checkpoint.
+    kill, the same call carries on from the last checkpoint. Of several processes, the first
+    saves the model and returns the scores.
     """
     chosen, folder = Settings.load(config, **settings), Path(output)
     if not overwrite and not is_unfinished(folder):
@@ -98,6 +100,11 @@ def train(
     )
 
     checkpoint = open_checkpoint(folder, chosen, (s.to_conllu() for s in everything), overwrite)
+    task = _task(generator, examples, chosen, _settled_weights(origin, generator))
+    loop = Loop(task, chosen, checkpoint / "state.pt")
+    if not processes().is_main_process:
+        loop.run(lambda *_: None)
+        return {}
     if origin.parser and chosen.tokenizer_epochs is None:
         segmenter = origin.parser.segmenter
     else:
@@ -116,14 +123,16 @@ def train(
             ", the best so far" * is_best,
         )
 
-    task = _task(generator, examples, chosen, _settled_weights(origin, generator))
-    loop = Loop(task, chosen, checkpoint / "state.pt")
     if loop.progress.step:
         logger.info("resuming at step %d", loop.progress.step)
     loop.run(keep_if_best)
 
-    # Scores and calibration are those of the weights as stored.
+    # Scores and calibration are those of the model as it will run.
     best = storage.Model.load(folder)
+    best.export()
+    if best.graphs:
+        best.save(folder)
+        best = storage.Model.load(folder)
     best.generator.spec.layers[:] = layers
     parsed = _parse_dev(best, dev_set)
     if is_held_out:
@@ -140,7 +149,7 @@ def train(
 
 def _examples(
     sentences: Sequence[Sentence],
-    generator: Generator,
+    generator: Trainable,
     rules: Rules | None,
     columns: Sequence[str],
     settings: Settings,
@@ -155,16 +164,16 @@ def _examples(
     return [*examples, *(run_on_examples(sentences) if generator.spec.scores_starts else ())]
 
 
-def _settled_weights(origin: Origin, generator: Generator) -> set[torch.nn.Parameter]:
+def _settled_weights(origin: Origin, generator: Trainable) -> set[torch.nn.Parameter]:
     """Those that already do their job, and that the usual rates would make forget it."""
     if not origin.parser or not origin.refines:
         return set()
-    old = dict(origin.parser.generator.network.named_parameters())
+    old = dict(origin.parser.generator.in_torch().network.named_parameters())
     return {weight for name, weight in generator.network.named_parameters() if name in old}
 
 
 def _task(
-    generator: Generator,
+    generator: Trainable,
     examples: Sequence[Example],
     settings: Settings,
     settled: Container[torch.nn.Parameter],

@@ -162,6 +162,17 @@ def test_check_passes_gold_files(dpsg, name):
     assert dpsg("check", DATA / f"{name}.gz")[0] == 0
 
 
+@needs_data
+def test_check_catches_the_conformance_files_with_a_bad_tree_or_graph(dpsg):
+    second = "cyclic-deps invalid-deps invalid-deps-id invalid-deps-syntax invalid-head"
+    second += " multiple-roots self-cycle-deps self-cycle-head uppercase-deprel"
+    second += " uppercase-deps-deprel invalid-deps-order deprel-not-empty-in-empty"
+    second += " head-not-empty-in-empty empty-node-nonempty"
+    paths = [DATA / f"conformance/invalid/level2/{name}.conllu" for name in second.split()]
+    paths += (DATA / "conformance/invalid/level3").iterdir()
+    assert [path.name for path in paths if dpsg("check", path)[0] != 1] == []
+
+
 def test_train_takes_settings_from_a_file_and_a_time_budget(dpsg, file, tiny_base, tmp_path):
     config = file("run.toml", f"base = '{tiny_base}'\nstructure = 'projective'\nepochs = 9999\n")
     status, _, log = dpsg(

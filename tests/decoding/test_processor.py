@@ -109,14 +109,20 @@ def columns(sentences):
     return [sentence.to_conllu() for sentence in sentences]
 
 
-def test_stock_generate_gives_our_loops_parses_for_the_bundled_model(en):
+def test_stock_generate_gives_our_loops_parses_for_the_bundled_model(en, en_fp32):
     sentences = made_up_sentences(12, 30)
-    assert columns(stock_parses(en, sentences)) == columns(en.parse_many(sentences, beam=1))
+    ours = ConstrainedParser(en_fp32.model, layers="tree").parse_many(sentences, beam=1)
+    assert columns(stock_parses(en, sentences)) == columns(ours)
 
 
 @pytest.mark.parametrize(
     "settings",
-    [{}, {"layers": "graph"}, {"layout": "paper"}, {"layout": "paper", "layers": "graph"}],
+    [
+        {"layers": "tree"},
+        {"layers": "graph"},
+        {"layout": "paper"},
+        {"layout": "paper", "layers": "graph"},
+    ],
 )
 def test_stock_generate_gives_our_loops_parses_for_each_layout(trained, settings):
     parser = ConstrainedParser.from_pretrained(trained(**settings), rules=False)

@@ -83,6 +83,17 @@ def test_a_newer_format_and_an_unknown_name(trained, tmp_path):
         ConstrainedParser.from_pretrained("klingon")
 
 
+def test_a_folder_of_format_version_1_opens(en_fp32, tmp_path):
+    folder = shutil.copytree(BUNDLED / "en", tmp_path / "model")
+    fields = json.loads((folder / "parser.json").read_text("utf-8"))
+    first = ("layout", "base", "layers", "file_format", "prompt_tags", "unknown_id", "network")
+    fields = {name: fields[name] for name in (*first, "weight_bits", "parts", "lexicon")}
+    fields["parts"].remove("graphs.zip")
+    (folder / "graphs.zip").unlink()
+    (folder / "parser.json").write_text(json.dumps(fields | {"format_version": 1}))
+    assert ConstrainedParser.from_pretrained(folder).parse(TEXT) == en_fp32.parse(TEXT)
+
+
 def test_a_hub_id_is_fetched_through_huggingface_hub(trained, monkeypatch):
     def download(name, filename=None, **options):
         if name != "someone/parser":

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from constrained_dpsg.models.word_encoder import encoder_inputs
+from constrained_dpsg.models.encoder_inputs import encoder_inputs
 
 forms = st.sampled_from(
     ["a", "Elianti", "antidisestablishmentarianisms", "</s>", "\u200b", "<extra_id_0>"]

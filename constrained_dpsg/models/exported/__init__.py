@@ -1,0 +1,1 @@
+"""The compact layout in onnxruntime: in int8, and without importing torch."""
