@@ -144,8 +144,8 @@ class Bench:
         model = self.folder / "model"
         settings = {"start_from": name, "epochs": 1, "overwrite": True}
         yield Row("train: one epoch", few, partial(constrained_dpsg.train, path, model, **settings))
-        command = self.command("train", path, "-o", model, "--start-from", name, "--epochs", 1)
-        yield Row("dpsg train: one epoch", few, partial(command, "--overwrite"))
+        options = ["--start-from", name, "--epochs", "1", "--overwrite"]
+        yield Row("dpsg train: one epoch", few, self.command("train", path, "-o", model, *options))
 
     def scale(self) -> Iterator[list[object]]:
         """The treebank's paragraphs, shuffled and repeated, so the words' caches do stay warm."""

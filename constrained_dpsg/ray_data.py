@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import chain, groupby, tee
 from typing import Any
 
-import numpy as np
+import pyarrow
 from ray.data import ActorPoolStrategy, Dataset
 
 from constrained_dpsg.errors import InputError
@@ -35,32 +35,45 @@ def parse_dataset(
         raise InputError(f"unknown format {format!r}; choose from {', '.join(_FORMATS)}")
     return dataset.map_batches(
         _Worker,
-        fn_constructor_args=(parser, column, output, format),
+        fn_constructor_args=(
+            parser,
+            None if options.get("num_gpus") else "cpu",
+            column,
+            output,
+            format,
+        ),
         compute=ActorPoolStrategy(size=workers) if workers else ActorPoolStrategy(),
         batch_size=batch_size,
-        batch_format="numpy",
+        batch_format="pyarrow",  # numpy would change the types of the other columns
         **{"num_cpus": 1} | options,
     )
 
 
 class _Worker:
-    def __init__(self, parser: ConstrainedParser | str, column: str, output: str, format: str):
-        is_loaded = isinstance(parser, ConstrainedParser)
-        self.parser: Any = parser if is_loaded else ConstrainedParser.from_pretrained(str(parser))
-        self.column, self.output, self.format = column, output, format
+    def __init__(
+        self,
+        parser: ConstrainedParser | str,
+        device: str | None,
+        column: str,
+        output: str,
+        format: str,
+    ) -> None:
+        if not isinstance(parser, ConstrainedParser):
+            parser = ConstrainedParser.from_pretrained(parser, device=device)
+        self.parser, self.column, self.output, self.format = parser, column, output, format
 
-    def __call__(self, batch: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-        if self.column not in batch:
-            raise InputError(f"there is no column {self.column!r}, only {', '.join(batch)}")
-        if self.output in batch:
+    def __call__(self, batch: pyarrow.Table) -> pyarrow.Table:
+        if self.column not in (names := batch.column_names):
+            raise InputError(f"there is no column {self.column!r}, only {', '.join(names)}")
+        if self.output in names:
             raise InputError(f"the column {self.output!r} is taken; name another output")
-        documents = batch[self.column].tolist()
+        documents = batch[self.column].to_pylist()
         rows, given = tee(chain.from_iterable(map(self._sentences, enumerate(documents))))
         parses = zip(self.parser.parse_many(each for _, each in given), rows, strict=True)
-        parsed = np.array([None if each is None else "" for each in documents], object)
+        parsed = [None if each is None else "" for each in documents]
         for row, own in groupby(parses, lambda pair: pair[1][0]):
             parsed[row] = "".join(parse.to_conllu() for parse, _ in own)
-        return batch | {self.output: parsed}
+        return batch.append_column(self.output, pyarrow.array(parsed, pyarrow.large_string()))
 
     def _sentences(self, numbered: tuple[int, str | None]) -> Iterator[tuple[int, Encoded]]:
         row, document = numbered

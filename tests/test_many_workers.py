@@ -30,11 +30,16 @@ def test_ray_gives_one_processs_parses_although_a_worker_dies(en, tmp_path, monk
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     ray.init("local", num_cpus=3, include_dashboard=False, _node_ip_address="127.0.0.1")
     try:
-        dataset = ray.data.from_items([{"text": text} for text in texts], override_num_blocks=4)
+        dataset = ray.data.from_items(
+            [*({"text": t, "id": 2**60 + 1} for t in texts), {"text": None, "id": None}],
+            override_num_blocks=4,
+        )
         rows = parse_dataset(dataset, Mortal(en.model), workers=2, batch_size=8).take_all()
     finally:
         ray.shutdown()
     assert (tmp_path / "killed").exists()
+    rows.remove({"text": None, "id": None, "conllu": None})
+    assert {row["id"] for row in rows} == {2**60 + 1}
     assert sorted((row["text"], row["conllu"]) for row in rows) == sorted(
         (text, "".join(each.to_conllu() for each in en.parse_text(text))) for text in texts
     )

@@ -1,12 +1,13 @@
 """Output files that grow in a hidden folder, so that the same command can carry on after a kill."""
 
+import gzip
 import json
 import logging
 import os
 import shutil
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from functools import cache
 from pathlib import Path
@@ -19,7 +20,7 @@ from constrained_dpsg.corpus.paths import Plan
 from constrained_dpsg.corpus.reading import Place
 from constrained_dpsg.errors import DpsgWarning, InputError
 from constrained_dpsg.formats import tables
-from constrained_dpsg.formats.files import open_output, replacing
+from constrained_dpsg.formats.files import replacing
 
 Fingerprint = Callable[[], Mapping[str, str]]  # what a run depends on, by a name for users
 _STATE, _LOCK = "state.json", "lock"
@@ -32,13 +33,15 @@ class _Journal(Outputs):
         super().__init__()
         self.plan, self.work = plan, work
         self.fingerprint = fingerprint and cache(fingerprint)
-        self._file: BinaryIO | None = None
+        self._open = ExitStack()
+        self._file: tuple[int, BinaryIO | gzip.GzipFile] | None = None
         self._unsynced: set[Path] = set()
-        sizes = self._resume()
+        if not (sizes := self._resume()):
+            (work / _STATE).unlink(missing_ok=True)  # first: it must never name what is gone
         for path in work.iterdir():
             if path.name in sizes:
                 os.truncate(path, sizes[path.name])
-            elif path.name != _LOCK and not (sizes and self._is_kept(path.name)):
+            elif path.name != _LOCK and not self._is_kept(path.name):
                 path.unlink()
 
     def _is_kept(self, name: str) -> bool:
@@ -46,9 +49,10 @@ class _Journal(Outputs):
 
     def _resume(self) -> dict[str, int]:
         """The good sizes of the files that were growing; none to start afresh."""
-        if not (self.work / _STATE).exists():
+        try:
+            state = json.loads((self.work / _STATE).read_text("utf-8"))
+        except (FileNotFoundError, ValueError):  # a power cut can leave it empty
             return {}
-        state = json.loads((self.work / _STATE).read_text("utf-8"))
         ours = self.fingerprint() if self.fingerprint else {"the input": ""}
         sizes: dict[str, int] = state["sizes"]
         changed = [name for name, value in ours.items() if state["run"].get(name) != value]
@@ -70,14 +74,16 @@ class _Journal(Outputs):
         return (self.work / name).stat().st_size if (self.work / name).exists() else 0
 
     def write(self, text: str) -> None:
-        path = self.work / str(self.progress.output)
-        if self._file is None or self._file.name != str(path):
+        number = self.progress.output
+        if self._file is None or self._file[0] != number:
             self.close()
-            self._file = path.open("ab")
-            self._unsynced.add(path)
-            if not self._file.tell():
-                self._file.write(tables.header(self.plan.format).encode())
-        self._file.write(text.encode())
+            self._unsynced.add(path := self.work / str(number))
+            file: BinaryIO | gzip.GzipFile = self._open.enter_context(path.open("ab"))
+            text = text if file.tell() else tables.header(self.plan.format) + text
+            if self.plan.outputs[number].endswith(".gz"):  # a gzip file may have many members
+                file = self._open.enter_context(gzip.GzipFile("", "wb", 6, file, mtime=0))
+            self._file = number, file
+        self._file[1].write(text.encode())
 
     def set_aside(self, content: bytes) -> None:
         with (self.work / SKIPPED).open("ab") as file:
@@ -85,9 +91,8 @@ class _Journal(Outputs):
         self._unsynced.add(self.work / SKIPPED)
 
     def close(self) -> None:
-        file, self._file = self._file, None
-        if file:
-            file.close()
+        self._file = None
+        self._open.close()
 
     def checkpoint(self) -> None:
         if self.fingerprint is None:
@@ -102,8 +107,10 @@ class _Journal(Outputs):
             path.write_text(json.dumps(state), "utf-8")
 
     def publish(self) -> None:
-        """Copies, so that a kill in the middle leaves the journal whole."""
+        """Links, so that a kill in the middle leaves the journal whole."""
         self.close()
+        if (self.work / _STATE).exists():  # or a resumed run would write to a published file
+            self.checkpoint()
         if self.progress.skipped:  # first, since an output may replace the input
             folder, first = self.plan.folder, self.plan.outputs[0]
             wanted = folder / SKIPPED if folder else Path(f"{first}.skipped")
@@ -111,16 +118,13 @@ class _Journal(Outputs):
             with replacing(self.side_file) as path:
                 shutil.copyfile(self.work / SKIPPED, path)
         for number, output in enumerate(self.plan.outputs):
-            self.progress.output, source = number, self.work / str(number)
-            self.write("")  # an input may have had no sentence
-            self.close()
+            if not (source := self.work / str(number)).exists():  # its input had no sentence
+                self.progress.output = number
+                self.write("")
+                self.close()
             Path(output).parent.mkdir(parents=True, exist_ok=True)
-            if output.endswith(".gz"):
-                with source.open(encoding="utf-8", newline="") as text, open_output(output) as file:
-                    shutil.copyfileobj(text, file)
-            else:
-                with replacing(output) as path:
-                    _link_or_copy(source, path)
+            with replacing(output) as path:
+                _link_or_copy(source, path)
 
 
 def _link_or_copy(source: Path, target: Path) -> None:
@@ -159,4 +163,5 @@ def journal(plan: Plan, fingerprint: Fingerprint | None) -> Iterator[Outputs]:
     finally:
         lock.release()
         if is_published or not (work / _STATE).exists():
+            (work / _STATE).unlink(missing_ok=True)
             shutil.rmtree(work, ignore_errors=True)

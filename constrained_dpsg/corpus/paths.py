@@ -1,6 +1,7 @@
 """Which files a run reads, and where each one's parses go."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -8,6 +9,8 @@ from typing import NamedTuple
 from constrained_dpsg.errors import InputError
 from constrained_dpsg.formats import tables
 from constrained_dpsg.formats.files import STANDARD_STREAM
+
+_NO_INPUT = re.compile(r"^\.|\.skipped(-\d+)?$")
 
 
 class Plan(NamedTuple):
@@ -49,16 +52,27 @@ def _files(name: str, output: str, is_alone: bool) -> list[tuple[str, Path]]:
     if name == STANDARD_STREAM or not os.path.isdir(name):
         return [(name, Path(Path(name).name))]
     top = Path("" if is_alone else Path(name).resolve().name)
-    found = [(str(path), top / path.relative_to(name)) for path in _walk(Path(name), output)]
+    files = [path for path in _walk(Path(name), output) if not _is_standard_output(path)]
+    if any(os.path.isfile(output) and path.samefile(output) for path in files):
+        raise InputError(f"{output} would be read as part of {name}; remove it, or write elsewhere")
+    found = [(str(path), top / path.relative_to(name)) for path in files]
     if not found:
         raise InputError(f"{name}: the folder holds no files")
     return found
 
 
+def _is_standard_output(path: Path) -> bool:
+    """As in `dpsg parse . > out.conllu`, which would read its own output for ever."""
+    try:
+        return os.path.samestat(path.stat(), os.fstat(1))
+    except OSError:
+        return False
+
+
 def _walk(folder: Path, output: str, above: Sequence[Path] = ()) -> Iterator[Path]:
-    """In order of name, without hidden files, the output folder or links that lead back up."""
+    """In order of name, without hidden or side files, the output folder or links back up."""
     above = [*above, folder.resolve()]
-    for path in sorted(path for path in folder.iterdir() if not path.name.startswith(".")):
+    for path in sorted(path for path in folder.iterdir() if not _NO_INPUT.search(path.name)):
         if not path.is_dir():
             yield path
         elif path.resolve() not in (*above, Path(output).resolve()):

@@ -91,7 +91,7 @@ class Model:
         if self.graphs is None:
             from constrained_dpsg.models.exported.export import graphs_of
 
-            self.graphs = graphs_of(self.generator.spec, self.generator.splitter)
+            self.graphs = graphs_of(self.generator.in_torch())
 
     def save(self, path: PathLike, structures: Sequence[str] = ()) -> None:
         """Every file is written in full before any takes its name."""

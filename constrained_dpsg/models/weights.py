@@ -15,10 +15,29 @@ _SCALE = ":scale"
 _SMALLEST_QUANTISED = 4096  # smaller tensors, such as position biases, are few and sensitive
 
 
-def _quantised(weight: Floats) -> tuple[NDArray[np.int8], Floats]:
+def _steps(weight: Floats) -> Floats:
     """Each row of a matrix has its own scale."""
-    scale = np.abs(weight).max(1, keepdims=True).clip(min=1e-12) / np.float32(127)
-    return (weight / scale).round().astype(np.int8), scale
+    steps: Floats = np.abs(weight).max(1, keepdims=True).clip(min=1e-12) / np.float32(127)
+    return steps
+
+
+def _quantised(weight: Floats) -> tuple[NDArray[np.int8], Floats]:
+    steps = _steps(weight)
+    return (weight / steps).round().astype(np.int8), steps
+
+
+def _is_large(weight: Floats) -> bool:
+    return weight.ndim == 2 and weight.size >= _SMALLEST_QUANTISED
+
+
+def dithered(weight: Floats, chance: np.random.Generator) -> Floats:
+    """Moves a weight that was stored in 8 bits off its grid, by up to half a step.
+
+    Training moves most weights by less than that, so the next rounding would undo it.
+    """
+    if not _is_large(weight):
+        return weight
+    return weight + _steps(weight) * (chance.random(weight.shape, np.float32) - 0.5)
 
 
 class StoredWeights(NamedTuple):
@@ -29,7 +48,7 @@ class StoredWeights(NamedTuple):
     def of(cls, weights: Mapping[str, Floats], aliases: dict[str, str], bits: int) -> Self:
         arrays: dict[str, np.ndarray] = {}
         for name, weight in weights.items():
-            if bits == 8 and weight.ndim == 2 and weight.size >= _SMALLEST_QUANTISED:
+            if bits == 8 and _is_large(weight):
                 arrays[name], arrays[name + _SCALE] = _quantised(weight)
             else:
                 arrays[name] = weight

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from constrained_dpsg.errors import InputError
 from constrained_dpsg.formats.text import running_text
 from constrained_dpsg.models.prediction import LONGEST_IN_TEXT, Predictor
 from constrained_dpsg.models.storage import Model
@@ -28,4 +29,7 @@ def best_threshold(model: Model, dev: Sequence[Sentence]) -> float | None:
     for threshold in _THRESHOLDS:
         pairs = zip(whole, logits, strict=True)
         systems[threshold] = [part for each, own in pairs for part in cut(each, own > threshold)]
-    return max(systems, key=lambda threshold: evaluate(dev, systems[threshold])["Sentences"].f1)
+    try:
+        return max(systems, key=lambda threshold: evaluate(dev, systems[threshold])["Sentences"].f1)
+    except InputError:  # a form holds what the tokenizer takes for a space, so nothing aligns
+        return model.generator.spec.start_threshold

@@ -11,6 +11,7 @@ from constrained_dpsg.errors import ModelError
 from constrained_dpsg.formats.files import replacing
 from constrained_dpsg.training.processes import processes
 from constrained_dpsg.training.settings import Settings
+from constrained_dpsg.version import __version__
 
 CHECKPOINT = "checkpoint"
 _RUN = "run.json"
@@ -32,14 +33,13 @@ def _open(folder: Path, settings: Settings, data: Iterable[str], overwrite: bool
     digest = hashlib.sha256()
     for text in data:
         digest.update(text.encode())
-    fingerprint = {**asdict(settings), "data": digest.hexdigest()}
+    fingerprint = {**asdict(settings), "data": digest.hexdigest(), "release": __version__}
     if processes().num_processes > 1:  # a step must hold the same batches after a resumption
         fingerprint["batches_per_step"] = settings.batches_per_step or processes().num_processes
     checkpoint = folder / CHECKPOINT
     run = checkpoint / _RUN
     if run.exists():
         earlier = json.loads(run.read_text("utf-8"))
-        earlier = asdict(Settings()) | earlier  # an older release had fewer settings
         changed = [name for name, value in fingerprint.items() if earlier.get(name) != value]
         if not changed:
             return

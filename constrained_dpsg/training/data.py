@@ -120,13 +120,16 @@ def learn_layers(
 
 
 def example(
-    sentence: Sentence, generator: Generator, rules: Rules | None, columns: Collection[str] = ()
+    sentence: Sentence, generator: Generator, rules: Rules | None, learnt: Collection[str] = ()
 ) -> Example:
-    """What the annotation leaves blank is UNKNOWN, and adds no loss; so is all but `columns`."""
+    """What the annotation leaves blank is UNKNOWN, and adds no loss.
+
+    So is every layer after the first that is not `learnt`.
+    """
     spelled = []
     for index, layer in enumerate(generator.spec.layers):
         inventory, encoding = layer.inventory, generator.encoding(index)
-        arcs = gold_arcs(sentence, layer.name)
+        arcs = gold_arcs(sentence, layer.name) if not index or layer.name in learnt else []
         indexed = [
             (head, word, inventory.label_index.get(label, UNKNOWN)) for head, word, label in arcs
         ]
@@ -138,7 +141,7 @@ def example(
         if not arcs and structure_named(layer.structure).definition.rooted:
             units = [unit._replace(head=UNKNOWN) for unit in units]
         spelled.append(units)
-    return Example(sentence, spelled, generator.columns.targets(sentence, columns, rules))
+    return Example(sentence, spelled, generator.columns.targets(sentence, learnt, rules))
 
 
 def warn_of_lost_arcs(examples: Sequence[Example], generator: Trainable) -> None:

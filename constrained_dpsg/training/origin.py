@@ -1,10 +1,12 @@
 """Where a run's first weights come from: a pretrained checkpoint, or a trained parser."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+import numpy as np
 import torch
+from torch import nn
 
 from constrained_dpsg.encodings.codecs import codec
 from constrained_dpsg.encodings.decisions import Inventory
@@ -15,6 +17,7 @@ from constrained_dpsg.errors import DpsgWarning, InputError
 from constrained_dpsg.models import layouts, storage
 from constrained_dpsg.models.spec import GRAPH, Layer, ModelSpec
 from constrained_dpsg.models.trainable import Trainable
+from constrained_dpsg.models.weights import dithered
 from constrained_dpsg.sentence import COLUMNS, Sentence
 from constrained_dpsg.structures import structure_named
 from constrained_dpsg.training.segmenter import FEWEST_WORDS
@@ -32,7 +35,7 @@ class Origin:
         self.settings, defaults = settings, Settings()
         self.parser = None
         if settings.start_from:
-            self.parser = storage.Model.load(settings.start_from, precision="fp32")
+            self.parser = storage.Model.load(settings.start_from, "cpu", "fp32")
         self.layout, self.base = settings.layout or "compact", settings.base
         encoding, planes = settings.encoding, settings.planes
         if self.parser:
@@ -163,3 +166,18 @@ class Origin:
             )
             warnings.warn(message, DpsgWarning, 3)
         return generator
+
+    def settled_weights(self, generator: Trainable) -> set[nn.Parameter]:
+        """Those that already do their job, and that the usual rates would make forget it."""
+        if not self.parser or not self.refines:
+            return set()
+        old = dict(self.parser.generator.in_torch().network.named_parameters())
+        return {weight for name, weight in generator.network.named_parameters() if name in old}
+
+    @torch.no_grad()
+    def loosen(self, trained: Iterable[nn.Parameter]) -> None:
+        """Readies the weights of a parser that was stored in 8 bits for training."""
+        if self.parser and self.parser.generator.spec.weight_bits == 8:
+            chance = np.random.default_rng(self.settings.seed)
+            for weight in trained:
+                weight.copy_(torch.from_numpy(dithered(weight.detach().cpu().numpy(), chance)))

@@ -16,7 +16,9 @@ _PATIENCE = timedelta(hours=12)
 
 
 def processes() -> PartialState:
-    on_cpus = int(os.environ.get("WORLD_SIZE", 1)) > 1 and not torch.accelerator.is_available()
+    # accelerate cannot join processes on Apple's GPU: each would think itself the only one.
+    can_join = torch.accelerator.is_available() and not torch.backends.mps.is_available()
+    on_cpus = int(os.environ.get("WORLD_SIZE", 1)) > 1 and not can_join
     return PartialState(cpu=on_cpus, timeout=_PATIENCE)
 
 

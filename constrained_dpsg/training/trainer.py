@@ -3,7 +3,7 @@
 import logging
 import math
 import shutil
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ from constrained_dpsg.models.folder import SEGMENTER, require_vacant
 from constrained_dpsg.models.passes import GREEDY
 from constrained_dpsg.models.prediction import Predictor
 from constrained_dpsg.models.segmenter import Segmenter
-from constrained_dpsg.models.spec import GRAPH, ModelSpec
+from constrained_dpsg.models.spec import GRAPH
 from constrained_dpsg.models.trainable import Example, Trainable
 from constrained_dpsg.sentence import Sentence
 from constrained_dpsg.steering.rules import Rules
@@ -85,22 +85,24 @@ def train(
     layers = origin.with_known_labels(
         data.learn_layers(sentences, structures, rules, kind.decides_tags)
     )
-    data.warn_of_unseen_labels(dev_set, layers)
+    data.warn_of_unseen_labels(dev_set, layers[: len(structures)])
     columns = plan.column_names(sentences, chosen, rules, kind.annotates)
     classes = {name: learn_classes(name, sentences, rules) for name in columns}
     generator = origin.generator(layers, origin.with_known_classes(classes), file_format, sentences)
     spec = generator.spec
     for sentence in (*sentences, *dev_set):
         generator.require_readable(sentence)
-    examples = _examples(sentences, generator, rules, columns, chosen)
+    learnt = [*structures, *columns]
+    examples = _examples(sentences, generator, rules, learnt, chosen)
     logger.info(
         "%d training and %d dev sentences; layers: %s; structure: %s; rules: %s",
-        *(len(sentences), len(dev_set), ", ".join([*structures, *columns])),
+        *(len(sentences), len(dev_set), ", ".join(learnt)),
         *(", ".join(structures.values()), (chosen.rules or "ud") if rules else "none"),
     )
 
     checkpoint = open_checkpoint(folder, chosen, (s.to_conllu() for s in everything), overwrite)
-    task = _task(generator, examples, chosen, _settled_weights(origin, generator))
+    task = _task(generator, examples, chosen, origin.settled_weights(generator))
+    origin.loosen(task.rates)
     loop = Loop(task, chosen, checkpoint / "state.pt")
     if not processes().is_main_process:
         loop.run(lambda *_: None)
@@ -113,13 +115,13 @@ def train(
 
     def keep_if_best(progress: Progress, loss: float) -> None:
         scores = evaluate(dev_set, _parse_dev(model, dev_set))
-        merit = sum(score.f1 for score in _headlines(spec, scores).values())
+        merit = sum(score.f1 for score in _headlines(structures, scores).values())
         if is_best := merit >= progress.best:
             progress.best = merit
             model.save(folder)
         logger.info(
             "step %d, %.1f minutes: loss %.3f, dev %s%s",
-            *(progress.step, progress.seconds / 60, loss, _summary(spec, scores)),
+            *(progress.step, progress.seconds / 60, loss, _summary(structures, scores)),
             ", the best so far" * is_best,
         )
 
@@ -143,7 +145,7 @@ def train(
     best.card = model_card(spec, chosen, Path(train).name, sentences, scores)
     best.save(folder)
     shutil.rmtree(checkpoint)
-    logger.info("saved %s: dev %s", folder, _summary(spec, scores))
+    logger.info("saved %s: dev %s", folder, _summary(structures, scores))
     return scores
 
 
@@ -151,25 +153,17 @@ def _examples(
     sentences: Sequence[Sentence],
     generator: Trainable,
     rules: Rules | None,
-    columns: Sequence[str],
+    learnt: Sequence[str],
     settings: Settings,
 ) -> list[Example]:
-    examples = [data.example(sentence, generator, rules, columns) for sentence in sentences]
+    examples = [data.example(sentence, generator, rules, learnt) for sentence in sentences]
     data.warn_of_lost_arcs(examples, generator)
     noise = (
         _USUAL_NOISE * generator.annotates if settings.text_noise is None else settings.text_noise
     )
     for copy in careless_copies(sentences, noise, settings.seed):
-        examples.append(data.example(copy, generator, rules, columns)._replace(share=NOISY_SHARE))
+        examples.append(data.example(copy, generator, rules, learnt)._replace(share=NOISY_SHARE))
     return [*examples, *(run_on_examples(sentences) if generator.spec.scores_starts else ())]
-
-
-def _settled_weights(origin: Origin, generator: Trainable) -> set[torch.nn.Parameter]:
-    """Those that already do their job, and that the usual rates would make forget it."""
-    if not origin.parser or not origin.refines:
-        return set()
-    old = dict(origin.parser.generator.in_torch().network.named_parameters())
-    return {weight for name, weight in generator.network.named_parameters() if name in old}
 
 
 def _task(
@@ -220,13 +214,12 @@ def _parse_dev(model: storage.Model, dev: Sequence[Sentence]) -> list[Sentence]:
     return [parses[0] for chunk in chunks for parses in predictor.parse(chunk, GREEDY)]
 
 
-def _headlines(spec: ModelSpec, scores: dict[str, Score]) -> dict[str, Score]:
-    names = ["LF" if layer.name == GRAPH else "LAS" for layer in spec.layers]
-    # A graph that a parser merely keeps has nothing to be scored against.
-    return {name: scores.get(name, Score(0, 0, 0)) for name in names if name in (names[0], *scores)}
+def _headlines(layers: Iterable[str], scores: dict[str, Score]) -> dict[str, Score]:
+    names = ["LF" if layer == GRAPH else "LAS" for layer in layers]
+    return {name: scores.get(name, Score(0, 0, 0)) for name in names}
 
 
-def _summary(spec: ModelSpec, scores: dict[str, Score]) -> str:
+def _summary(layers: Iterable[str], scores: dict[str, Score]) -> str:
     cells = (name for name in ("UPOS", "XPOS", "UFeats", "Lemmas") if name in scores)
-    shown = _headlines(spec, scores) | {name: scores[name] for name in cells}
+    shown = _headlines(layers, scores) | {name: scores[name] for name in cells}
     return ", ".join(f"{name} {score.f1:.2f}" for name, score in shown.items())

@@ -8,7 +8,7 @@ import pytest
 from filelock import FileLock
 
 from constrained_dpsg import read
-from constrained_dpsg.corpus import journal, run
+from constrained_dpsg.corpus import journal, paths, run
 from constrained_dpsg.models.storage import Model
 from tests.support import SAMPLE, from_conllu, table
 
@@ -65,7 +65,7 @@ def test_a_folder_gives_a_file_for_each_or_one_for_all(dpsg, corpus, tmp_path):
 
 @pytest.mark.parametrize("error", [KeyboardInterrupt, OSError(errno.ENOSPC, "No space left")])
 @pytest.mark.parametrize(
-    ("output", "write"), [("out/", 7), ("out/", 21), ("out/", 25), ("out/all.jsonl.gz", 13)]
+    ("output", "write"), [("out/", 7), ("out/", 21), ("out/", 24), ("out/all.jsonl.gz", 13)]
 )
 def test_a_broken_run_carries_on_to_the_same_bytes(
     dpsg, corpus, tmp_path, monkeypatch, output, write, error
@@ -136,3 +136,28 @@ def test_outputs_never_clash(dpsg, corpus, tmp_path):
     assert "would both be written" in dpsg(*corpus, "-o", "out/")[2]
     with FileLock(tmp_path / ".out.conllu.unfinished/lock"):
         assert "another run" in dpsg(*corpus, "-o", "out.conllu")[2]
+
+
+def test_a_run_never_reads_its_own_output(dpsg, corpus, tmp_path, monkeypatch):
+    assert dpsg(*corpus, "-o", "in/z.conllu")[0] == 0
+    assert "would be read as part of in" in dpsg(*corpus, "-o", "in/z.conllu", "--overwrite")[2]
+    redirected = (tmp_path / "in/z.conllu").stat()
+    monkeypatch.setattr(paths.os, "fstat", lambda _: redirected)
+    assert not any("z.conllu" in name for name in paths.plan(["in"], "-", None).inputs)
+
+
+def test_a_kill_while_tidying_up_or_a_lost_state_costs_no_output(
+    dpsg, corpus, tmp_path, monkeypatch
+):
+    def half_done(work, **_):
+        (work / "0").unlink()
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(journal.shutil, "rmtree", half_done)
+        dpsg(*corpus, "-o", "out/")
+    good = (tmp_path / "out/a.conllu").read_text()
+    assert not (tmp_path / "out/.unfinished/state.json").exists()
+    (tmp_path / "out/.unfinished/state.json").touch()
+    assert dpsg(*corpus, "-o", "out/")[0] == 0
+    assert (tmp_path / "out/a.conllu").read_text() == good != ""

@@ -5,7 +5,15 @@ import pickle
 import numpy as np
 import pytest
 
-from constrained_dpsg import ConstrainedParser, InputError, Sentence, read, train, write
+from constrained_dpsg import (
+    ConstrainedParser,
+    DpsgWarning,
+    InputError,
+    Sentence,
+    read,
+    train,
+    write,
+)
 from constrained_dpsg.formats.confidence import marked
 from constrained_dpsg.steering import cells
 from constrained_dpsg.steering.breaches import sentence_breaches
@@ -91,8 +99,11 @@ def test_no_score_chooses_an_edit_that_does_not_fit(fitted, special):
 
 
 def test_a_few_plain_trees_do_not_cost_a_parser_its_other_layers(fitted, tmp_path):
-    (tmp_path / "more.conllu").write_text(table("Bats NOUN 2 nsubj", "hunt VERB 0 root"))
-    train(tmp_path / "more.conllu", tmp_path / "model", start_from=str(fitted), **QUICK)
+    (more,) = from_conllu(table("Bats NOUN 2 nsubj", "hunt VERB 0 root"))
+    more.words[0].deps = ((9, "nsubj"),)
+    write([more], tmp_path / "more.conllu")
+    with pytest.warns(DpsgWarning, match="DEPS is not learnt"):
+        train(tmp_path / "more.conllu", tmp_path / "model", start_from=str(fitted), **QUICK)
     gold = annotated()[3]
     old, new = (
         ConstrainedParser.from_pretrained(each).parse(gold.forms)

@@ -1,5 +1,6 @@
 """Intermediate fine-tuning, and starting from a trained parser."""
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given
@@ -7,6 +8,7 @@ from hypothesis import strategies as st
 
 from constrained_dpsg import ConstrainedParser, InputError, ModelError, adapt, read, train
 from constrained_dpsg.encodings.pieces import PieceSplitter
+from constrained_dpsg.models.weights import StoredWeights, dithered
 from constrained_dpsg.training.adaptation import Corruption, hidden_pieces
 from tests.support import SAMPLE, faults, table
 from tests.tiny_models import byte_tokenizer
@@ -79,6 +81,19 @@ def test_en_keeps_its_knowledge_tokenizer_and_labels_when_its_labels_shift(en, t
     assert [
         (w.form, w.upos, w.head, w.deprel.partition(":")[0]) for w in tuned.parse(text).words
     ] == [(w.form, w.upos, w.head, w.deprel) for w in en.parse(text).words]
+
+
+def test_a_change_smaller_than_8_bits_can_show_survives_rounding_on_average():
+    def rounded(weight):
+        return StoredWeights.of({"w": weight}, {}, 8).floats("w")
+
+    chance = np.random.default_rng(0)
+    stored = rounded(chance.normal(size=(300, 300)).astype(np.float32))
+    change = np.float32(0.001)  # a twenty-fifth of a step
+    assert abs((rounded(stored + change) - stored).mean()) < change / 10
+    assert (rounded(dithered(stored, chance) + change) - stored).mean() == pytest.approx(
+        change, rel=0.15
+    )
 
 
 def test_another_scheme_replaces_the_labels(trained, tmp_path):

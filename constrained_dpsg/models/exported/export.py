@@ -9,16 +9,17 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from constrained_dpsg.encodings.pieces import PieceSplitter
 from constrained_dpsg.errors import DpsgWarning
 from constrained_dpsg.models import bilstm
 from constrained_dpsg.models.compact_network import CompactNetwork
 from constrained_dpsg.models.compact_scorer import attention_heads
 from constrained_dpsg.models.exported import int8
 from constrained_dpsg.models.exported.graphs import Graphs, graph_name, shape_of
-from constrained_dpsg.models.layouts import blank
-from constrained_dpsg.models.spec import ModelSpec
+from constrained_dpsg.models.exported.runtime import ExportedGenerator
+from constrained_dpsg.models.layouts import blank, stored
 from constrained_dpsg.models.stages import STAGES
+from constrained_dpsg.models.trainable import Trainable
+from constrained_dpsg.sentence import Sentence
 
 SMALLEST_IN_INT8 = 100_000  # weights: a smaller product gains less than quantising costs
 _OPSET = 20
@@ -27,12 +28,13 @@ _SENTENCES, _WINDOWS, _PIECES, _NODES, _ROWS, _CACHED = _FREE = 5, 7, 11, 13, 17
 _made: dict[str, Graphs] = {}
 
 
-def graphs_of(spec: ModelSpec, splitter: PieceSplitter) -> Graphs | None:
+def graphs_of(generator: Trainable) -> Graphs | None:
     """None if the model must run in torch."""
+    spec = generator.spec
     if spec.layout != "compact" or spec.base == bilstm.NAME:
         return None
     if (shape := shape_of(spec)) not in _made:
-        network = blank(spec, splitter).network
+        network = blank(spec, generator.splitter).network
         for module in network.modules():
             if type(module) is nn.Linear and module.weight.numel() >= SMALLEST_IN_INT8:
                 module.__class__ = _Placeholder
@@ -41,12 +43,19 @@ def graphs_of(spec: ModelSpec, splitter: PieceSplitter) -> Graphs | None:
             for stage, layer, inputs in _examples(network):
                 name = graph_name(stage, layer)
                 graphs.models[name], graphs.weights[name] = _graph(network, stage, layer, inputs)
-        except torch.onnx.OnnxExporterError:
-            message = f"torch cannot export {spec.base} to ONNX, so this model will parse in fp32"
+            _try_encoder(ExportedGenerator(spec, generator.splitter, stored(generator), graphs))
+        except Exception as error:  # the exporter's and onnxruntime's errors share no base
+            reason = str(error).strip().partition("\n")[0]
+            message = f"this model will parse in fp32, as {spec.base} cannot run in ONNX: {reason}"
             warnings.warn(message, DpsgWarning, 2)
             return None
         _made[shape] = graphs
     return _made[shape]
+
+
+def _try_encoder(generator: ExportedGenerator) -> None:
+    """The base may be any encoder, and not all that export will run."""
+    generator.encode([Sentence.from_words(["a"] * length) for length in (3, 1)])
 
 
 class _Placeholder(nn.Linear):

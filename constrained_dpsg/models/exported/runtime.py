@@ -4,6 +4,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -118,7 +119,8 @@ class ExportedGenerator(CompactParsing):
         futures = []
         if helpers := min(usable_cores() - 1, len(runs) - 1, _MOST_HELPERS) * bool(runs):
             pool = ThreadPoolExecutor(helpers)  # a lasting one would not survive a fork
-            futures = [pool.submit(run) for run in runs]
+            with suppress(RuntimeError):  # it takes no work once the main thread has ended
+                futures = [pool.submit(run) for run in runs]
             pool.shutdown(wait=False)
 
         def finish() -> list[States]:
