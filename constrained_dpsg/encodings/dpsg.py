@@ -115,25 +115,34 @@ class DpsgMachine(DecisionMachine):
         inventory = self.encoding.inventory
         first_label, first_head = inventory.first_label, inventory.first_head
         mask = np.zeros((len(self.word), first_head + self.structure.width), bool)
-        mask[:, END] = self.done
-        opening, for_head, for_label = (self.expects == e for e in (self.opening, HEAD, LABEL))
-        if for_head.any() or (self.encoding.label_first and for_label.any()):
+        present = np.bincount(self.expects, minlength=DONE + 1).tolist()
+        if present[DONE]:
+            mask[:, END] = self.done
+        label_first = self.encoding.label_first
+        if present[HEAD] or (label_first and present[LABEL]):
             can_close = self.structure.can_close(self.word)
             heads = self._heads(can_close)
-            mask[:, STOP] = opening & can_close & self.encoding.stops
-            if self.encoding.label_first:
-                mask[:, first_label:first_head] = self._labels_for_any(heads) & for_label[:, None]
-                heads = self._heads_for_pending_label(heads)
-            mask[:, first_head:] = heads & for_head[:, None]
-        if for_label.any() and not self.encoding.label_first:
-            mask[:, first_label:first_head] = self._labels(self.pending) & for_label[:, None]
-        for_tag = np.flatnonzero(self.expects == TAG)
-        mask[for_tag, inventory.first_tag : first_label] = True
-        if self.given_tags is not None:
-            for row in for_tag:
-                tags = self.given_tags[self.sentences[row]][self.word[row] - 1]
-                mask[row, inventory.first_tag : first_label] = tags
+            if self.encoding.stops:
+                mask[:, STOP] = (self.expects == self.opening) & can_close
+        if present[LABEL]:
+            labels = self._labels_for_any(heads) if label_first else self._labels(self.pending)
+            mask[:, first_label:first_head] = labels & (self.expects == LABEL)[:, None]
+        if present[HEAD]:
+            heads = self._heads_for_pending_label(heads) if label_first else heads
+            mask[:, first_head:] = heads & (self.expects == HEAD)[:, None]
+        if present[TAG]:
+            for_tag = (self.expects == TAG).nonzero()[0]
+            mask[for_tag, inventory.first_tag : first_label] = True
+            if self.given_tags is not None:
+                for row in for_tag:
+                    tags = self.given_tags[self.sentences[row]][self.word[row] - 1]
+                    mask[row, inventory.first_tag : first_label] = tags
         return mask
+
+    @property
+    def _some_word_goes_on(self) -> bool:
+        """Whether some word has an arc and may get another, which must then come later in order."""
+        return self.encoding.stops and bool(np.count_nonzero(self.has_arc))
 
     def _heads(self, can_close: Bools) -> Bools:
         """The heads that some label suits and after which the word can still be closed."""
@@ -143,68 +152,73 @@ class DpsgMachine(DecisionMachine):
             if self.encoding.stops:  # an anchor may follow, if its position is higher
                 anchors = np.logical_or.accumulate(anchors[:, ::-1], 1)[:, ::-1]
             heads &= anchors | can_close[:, None]
-        if self.has_arc.any():
+        if self._some_word_goes_on:
             lowest = (self.head + ~self._labels(self.head).any(1)) * self.has_arc
             heads &= np.arange(heads.shape[1]) >= lowest[:, None]
         return heads
 
     def _labels(self, head: Ints) -> Bools:
         labels: Bools = self.encoding.inventory.labels_by_head[np.minimum(head, 1)]
-        if self.has_arc.any():
+        if self._some_word_goes_on:
             after = self.label + 1 if self.encoding.parallel_arcs else labels.shape[1]
             lowest = after * (self.has_arc & (head == self.head))
             labels &= np.arange(labels.shape[1]) >= lowest[:, None]
         return labels
 
     def _labels_for_any(self, heads: Bools) -> Bools:
+        if not self._some_word_goes_on:
+            from_root, from_word = self.encoding.inventory.labels_by_head
+            labels: Bools = from_root & heads[:, :1] | from_word & heads[:, 1:].any(1)[:, None]
+            return labels
         # Of the words, only the lowest can be the latest arc's head, so the highest allows most.
         highest = heads.shape[1] - 1 - heads[:, ::-1].argmax(1)
         from_root = self._labels(np.zeros_like(highest)) & heads[:, :1]
-        from_word: Bools = self._labels(highest) & at(heads, highest)[:, None]
-        return from_root | from_word
+        labels = from_root | self._labels(highest) & at(heads, highest)[:, None]
+        return labels
 
     def _heads_for_pending_label(self, heads: Bools) -> Bools:
         label = np.where(self.expects == HEAD, self.pending, 0)
         suits = self.encoding.inventory.labels_by_head[:, label]
         heads = heads & suits[np.minimum(np.arange(heads.shape[1]), 1)].T
-        repeats = np.flatnonzero(self.has_arc & (label <= self.label))
-        heads[repeats, self.head[repeats]] = False
+        if self._some_word_goes_on:
+            repeats = np.flatnonzero(self.has_arc & (label <= self.label))
+            heads[repeats, self.head[repeats]] = False
         return heads
 
     def advance(self, choices: Ints, log_probs: Floats | None = None) -> None:
-        inventory = self.encoding.inventory
-        moving = (choices >= STOP) & ~self.done
-        self.record(np.flatnonzero(moving), choices, log_probs)
-        tagged = moving & (self.expects == TAG)
-        stopped = moving & (choices == STOP)
-        begun = moving & (self.expects == self.opening) & ~stopped
-        finished = moving & ~(tagged | stopped | begun)
-        value = choices - np.where(
-            self.expects == HEAD, inventory.first_head, inventory.first_label
+        inventory, stops = self.encoding.inventory, self.encoding.stops
+        moving = ((choices >= STOP) & (self.expects != DONE)).nonzero()[0]
+        self.record(moving, choices, log_probs)
+        kinds = self.expects[moving]
+        opened, finished, tagged = (
+            moving[kinds == kind] for kind in (self.opening, HEAD + LABEL - self.opening, TAG)
         )
-        self.arc_hash = np.where(
-            moving & ~tagged, self.arc_hash * _HASH_FACTOR + choices, self.arc_hash
-        )
-        self.units_written += stopped | finished
-
-        self.pending[begun] = value[begun]
-        self.expects[begun] = HEAD + LABEL - self.opening
-        if finished.any():
-            rows = np.flatnonzero(finished)
-            halves = (self.pending[rows], value[rows])
-            self.head[rows], self.label[rows] = (
-                halves[::-1] if self.encoding.label_first else halves
-            )
-            self.structure.add(rows, self.head[rows], self.word[rows])
-            self.has_arc[rows] = True
-            self.expects[rows] = self.opening
-        closed = stopped if self.encoding.stops else finished
-        if closed.any():
-            self.structure.close(np.flatnonzero(closed), self.word[closed])
+        firsts = {HEAD: inventory.first_head, LABEL: inventory.first_label}
+        closed = opened[:0] if stops else finished
+        if len(opened):
+            self._hash(opened, choices)
+            if stops:
+                closed, opened = opened[choices[opened] == STOP], opened[choices[opened] != STOP]
+                self.units_written[closed] += 1
+            self.pending[opened] = choices[opened] - firsts[self.opening]
+            self.expects[opened] = HEAD + LABEL - self.opening
+        if len(finished):
+            self._hash(finished, choices)
+            halves = self.pending[finished], choices[finished] - firsts[HEAD + LABEL - self.opening]
+            head, label = halves[::-1] if self.encoding.label_first else halves
+            self.head[finished], self.label[finished] = head, label
+            self.structure.add(finished, head, self.word[finished])
+            self.units_written[finished] += 1
+            self.has_arc[finished] = True
+            self.expects[finished] = self.opening
+        if len(closed):
+            self.structure.close(closed, self.word[closed])
             self.expects[closed] = TAG
-        over = tagged if inventory.tags else closed
-        if over.any():
-            more = over & (self.word < self.structure.lengths)
-            self.word += more
-            self.has_arc &= ~over
-            self.expects[over] = np.where(more[over], self.opening, DONE)
+        if len(over := tagged if inventory.tags else closed):
+            more = self.word[over] < self.structure.lengths[over]
+            self.word[over] += more
+            self.has_arc[over] = False
+            self.expects[over] = np.where(more, self.opening, DONE)
+
+    def _hash(self, rows: Ints, choices: Ints) -> None:
+        self.arc_hash[rows] = self.arc_hash[rows] * _HASH_FACTOR + choices[rows]

@@ -95,12 +95,13 @@ class DecisionMachine(Machine):
         return mask
 
     def record(self, rows: Ints, choices: Ints, log_probs: Floats | None) -> None:
-        if self.time.max(initial=0) == self.history.shape[1]:
+        times = self.time[rows]
+        if np.count_nonzero(times == self.history.shape[1]):
             self.history = np.tile(self.history, 2)
             self.log_probs = np.tile(self.log_probs, 2)
-        self.history[rows, self.time[rows]] = choices[rows]
-        self.log_probs[rows, self.time[rows]] = 0 if log_probs is None else log_probs[rows]
-        self.time[rows] += 1
+        self.history[rows, times] = choices[rows]
+        self.log_probs[rows, times] = 0 if log_probs is None else log_probs[rows]
+        self.time[rows] = times + 1
 
     def written(self, row: int) -> Written:
         end = self.time[row]

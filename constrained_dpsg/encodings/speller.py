@@ -72,9 +72,9 @@ class Speller(Machine):
                 self.state[row], run = state, run + forced
                 node = None if state is None else notation.trie(state)
             self.node[row], self.run[row] = node, run
-        if (decided != WAIT).any():
+        if np.count_nonzero(has_decided := decided != WAIT):
             self.decisions.advance(decided, self.node_log_prob)
-            self.node_log_prob[decided != WAIT] = 0
+            self.node_log_prob[has_decided] = 0
             self.open_decisions = self.decisions.allowed()
 
     def written(self, row: int) -> Written:
@@ -114,7 +114,7 @@ class TokenMachine(Machine):
         return self.speller.permits(row, node.branch_of[choice])
 
     def advance(self, choices: Ints, log_probs: Floats | None = None) -> None:
-        branches, forced, nodes = np.full(len(choices), WAIT), self.forced, self.speller.node
+        branches, forced, nodes = [WAIT] * len(choices), self.forced, self.speller.node
         free = []
         for row, token in enumerate(choices.tolist()):
             if token != WAIT and forced[row]:
@@ -123,7 +123,7 @@ class TokenMachine(Machine):
                 branches[row] = nodes[row].branch_of[token]
                 free.append(row)
         if free:
-            self.speller.advance(branches, log_probs)
+            self.speller.advance(np.array(branches), log_probs)
         for row in free:
             forced[row] = self.speller.run[row][1:]
 

@@ -21,7 +21,7 @@ class Tree(Structure):
     def addable(self, dependent: Ints) -> Bools:
         heads: Bools = self.other_nodes(dependent) & (self.top != dependent[:, None])
         heads[:, 0] = ~self.has_root
-        heads[self.can_close(dependent)] = False
+        heads &= ~self.can_close(dependent)[:, None]
         return heads
 
     def add(self, rows: Ints, head: Ints, dependent: Ints) -> None:
