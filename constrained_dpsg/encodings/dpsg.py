@@ -168,13 +168,15 @@ class DpsgMachine(DecisionMachine):
     def _labels_for_any(self, heads: Bools) -> Bools:
         if not self._some_word_goes_on:
             from_root, from_word = self.encoding.inventory.labels_by_head
-            labels: Bools = from_root & heads[:, :1] | from_word & heads[:, 1:].any(1)[:, None]
+            labels: Bools = from_root & heads[:, :1] | from_word & heads[:, 1:].any(
+                1, keepdims=True
+            )
             return labels
         # Of the words, only the lowest can be the latest arc's head, so the highest allows most.
         highest = heads.shape[1] - 1 - heads[:, ::-1].argmax(1)
         from_root = self._labels(np.zeros_like(highest)) & heads[:, :1]
-        labels = from_root | self._labels(highest) & at(heads, highest)[:, None]
-        return labels
+        either: Bools = from_root | self._labels(highest) & at(heads, highest)[:, None]
+        return either
 
     def _heads_for_pending_label(self, heads: Bools) -> Bools:
         label = np.where(self.expects == HEAD, self.pending, 0)

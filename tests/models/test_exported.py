@@ -18,7 +18,7 @@ from constrained_dpsg.models.folder import BUNDLED
 from constrained_dpsg.models.segmenter import Segmenter
 from constrained_dpsg.models.spec import ModelSpec
 from constrained_dpsg.models.storage import Model
-from tests.support import DATA, SAMPLE, faults, needs_data
+from tests.support import DATA, ROOT, SAMPLE, faults, needs_data
 
 
 def test_every_stage_agrees_with_torch(trained, real_export, tmp_path, monkeypatch):
@@ -44,11 +44,15 @@ def test_every_stage_agrees_with_torch(trained, real_export, tmp_path, monkeypat
     assert not any(faults(each, "rooted", each.enhanced) for each in fast.nbest(given[1]))
 
 
-def test_parsing_imports_neither_torch_nor_transformers():
+def test_parsing_imports_no_torch_and_starts_no_telemetry(tmp_path):
+    environment = {"HOME": str(tmp_path), "PYTHONPATH": str(ROOT)}
     code = "from constrained_dpsg.cli import main; import sys; main(['parse', '--device', 'cpu'])"
     code += "; print(*{'torch', 'transformers'} & set(sys.modules), file=sys.stderr)"
-    done = subprocess.run([sys.executable, "-c", code], input=b"Owls hunt.", capture_output=True)
+    done = subprocess.run(
+        [sys.executable, "-c", code], input=b"Owls hunt.", capture_output=True, env=environment
+    )
     assert (b"nsubj" in done.stdout, done.stderr.strip()) == (True, b"")
+    assert not list(tmp_path.iterdir())  # it would keep a device id there
 
 
 def test_each_precision_gives_the_plain_parses(en, en_fp32):
