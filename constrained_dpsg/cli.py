@@ -19,6 +19,7 @@ from constrained_dpsg.commands import (
     show,
     train,
 )
+from constrained_dpsg.commands.heap import collect_garbage_rarely
 from constrained_dpsg.errors import DpsgError
 from constrained_dpsg.version import __version__
 
@@ -51,6 +52,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.error(f"choose a command: {', '.join(COMMANDS)}")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # reports quote labels in any script
+    collect_garbage_rarely()
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _say("warning", message)

@@ -304,7 +304,7 @@ class ConstrainedParser:
 
     def _chunks(self, jobs: Iterator[Job], how: Search | None) -> Iterator[list[Job]]:
         generator, warned = self.model.generator, False
-        factor = 1 + (how.width if how else 0) // 8
+        factor = (1 + (how.width if how else 0) // 8) / generator.batch_factor
         for chunk in read_ahead(jobs, lambda job: generator.size(job.sentence) * factor):
             for sentence in (job.sentence for job in chunk if len(job.sentence) > 2):
                 if not warned and generator.splitter.unknown_share(sentence.forms) > _UNREADABLE:

@@ -1,9 +1,16 @@
-"""An allocator setting for commands that own their process and train."""
+"""Memory settings for commands, which own their process."""
 
 import ctypes
+import gc
 import platform
 
 _TRIM_THRESHOLD, _MMAP_MAX = -1, -4  # from glibc's malloc.h
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+
+
+def collect_garbage_rarely() -> None:
+    """Sentences are many small objects with no cycles, which Python would scan over and over."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
 
 
 def keep_freed_memory() -> None:

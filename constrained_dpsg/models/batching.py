@@ -32,13 +32,14 @@ def batch_by_batch(
     return [results[index] for index in range(len(items))]
 
 
-def read_ahead(items: Iterable[Item], size: Callable[[Item], int]) -> Iterator[list[Item]]:
+def read_ahead(items: Iterable[Item], size: Callable[[Item], float]) -> Iterator[list[Item]]:
     """Runs of items, long enough to sort into batches. The first are short, to answer soon.
 
     If reading fails, the items before the failure come first.
     """
     chunk: list[Item] = []
-    capacity = room = _FIRST_CHUNK
+    capacity = _FIRST_CHUNK
+    room: float = capacity
     try:
         for item in items:
             chunk.append(item)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from constrained_dpsg.arrays import Floats
-from constrained_dpsg.models.generator import Generator, States, head_batches
+from constrained_dpsg.models.generator import Generator, States
 from constrained_dpsg.models.spec import ModelSpec
 from constrained_dpsg.sentence import Sentence
 from constrained_dpsg.steering import cells
@@ -21,11 +21,11 @@ def fill_columns(
     states: Sequence[States],
 ) -> None:
     """`given` and `states` have an item for each parse."""
-    for batch in head_batches(states):
+    for batch in generator.head_batches(states):
         logits = generator.column_logits([states[i] for i in batch], [parses[i] for i in batch])
         forms = [word.form for i in batch for word in parses[i].words]
         tags = [word.upos or "" for i in batch for word in parses[i].words]
-        logits = {name: _fitting(generator.spec, name, tags, own) for name, own in logits.items()}
+        logits |= {name: _fitting(generator.spec, name, tags, logits[name]) for name in names}
         found = {name: generator.columns.cells(name, forms, logits) for name in names}
         start = 0
         for i in batch:

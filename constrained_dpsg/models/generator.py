@@ -23,11 +23,6 @@ ENCODER_BATCH = 1200  # padded pieces, on a CPU
 _HEAD_BATCH = 4000  # padded words
 
 
-def head_batches(states: Sequence[States]) -> Iterator[list[int]]:
-    """For `column_logits` and `start_logits`."""
-    return like_sized_batches([len(own) for own in states], _HEAD_BATCH)
-
-
 class Proposal(NamedTuple):
     written: Written
     repairs: int  # of ill-formed labels
@@ -60,7 +55,7 @@ class Generator(ABC):
 
     def size(self, sentence: Sentence) -> int:
         """The number of pieces that the encoder reads."""
-        return 1 + sum(len(self.splitter.word(word.form)) for word in sentence.words)
+        return 1 + sum(map(len, map(self.splitter.word, sentence.forms)))
 
     @abstractmethod
     def encode(self, sentences: Sequence[Sentence]) -> list[States]:
@@ -96,6 +91,15 @@ class Generator(ABC):
     def require_readable(self, sentence: Sentence) -> None:  # noqa: B027
         """Refuse a parsable sentence that this model cannot take."""
 
+    @property
+    def batch_factor(self) -> int:
+        """How many times a CPU's batch it takes to keep the device busy."""
+        return 1
+
     def batches(self, sentences: Sequence[Sentence], capacity: float) -> Iterator[list[int]]:
         """`capacity` is in padded pieces, for a CPU."""
-        return like_sized_batches([self.size(each) for each in sentences], capacity)
+        return like_sized_batches(list(map(self.size, sentences)), capacity * self.batch_factor)
+
+    def head_batches(self, states: Sequence[States]) -> Iterator[list[int]]:
+        """For `column_logits` and `start_logits`."""
+        return like_sized_batches(list(map(len, states)), _HEAD_BATCH * self.batch_factor)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from constrained_dpsg.arrays import Floats
 from constrained_dpsg.models.batching import batch_by_batch, one_ahead, read_ahead
-from constrained_dpsg.models.generator import Generator, States, head_batches
+from constrained_dpsg.models.generator import Generator, States
 from constrained_dpsg.models.segmenter import Segmenter
 from constrained_dpsg.models.stretches import cut
 from constrained_dpsg.sentence import Sentence
@@ -30,7 +30,7 @@ def split_text(
     if threshold is None:
         yield from ((Encoded(sentence), opens) for sentence, opens in found)
         return
-    chunks = read_ahead(found, lambda pair: generator.size(pair[0]))
+    chunks = read_ahead(found, lambda pair: generator.size(pair[0]) / generator.batch_factor)
     started = ((c, generator.start_encoding([stretch for stretch, _ in c])) for c in chunks)
     for chunk, finish in one_ahead(started):
         logits = start_logits(generator, states := finish())
@@ -42,4 +42,4 @@ def split_text(
 
 
 def start_logits(generator: Generator, states: Sequence[States]) -> list[Floats]:
-    return batch_by_batch(generator.start_logits, states, head_batches(states))
+    return batch_by_batch(generator.start_logits, states, generator.head_batches(states))

@@ -86,9 +86,9 @@ class Trainable(Generator):
     def usual_rate(self, parameter: nn.Parameter) -> float:
         """A pretrained weight's learning rate, where the user names none."""
 
-    def batches(self, sentences: Sequence[Sentence], capacity: float) -> Iterator[list[int]]:
-        factor = 1 if self.device.type == "cpu" else _ACCELERATOR_FACTOR
-        return super().batches(sentences, capacity * factor)
+    @property
+    def batch_factor(self) -> int:
+        return 1 if self.device.type == "cpu" else _ACCELERATOR_FACTOR
 
     @property
     def device(self) -> torch.device:
