@@ -13,6 +13,7 @@ from constrained_dpsg.encodings.labels import LABELLINGS
 from constrained_dpsg.encodings.pieces import PieceSplitter
 from constrained_dpsg.errors import InputError, ModelError
 from constrained_dpsg.models import bilstm
+from constrained_dpsg.models.bf16 import has_native_bf16
 from constrained_dpsg.models.biaffine import BiaffineParser
 from constrained_dpsg.models.compact import CompactGenerator
 from constrained_dpsg.models.folder import SPEC
@@ -86,12 +87,6 @@ def place(generator: Trainable, device: str, precision: str | None) -> None:
     on_cuda = generator.device.type == "cuda"
     suits_bf16 = is_compact and on_cuda and has_native_bf16(generator.device)
     generator.precision = precision or ("bf16" if suits_bf16 else "fp32")
-
-
-def has_native_bf16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return device.type == "cpu" and bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)())
 
 
 @contextmanager

@@ -1,21 +1,21 @@
 """Sentences to parses: batching, the layers in turn, and a second look where one is needed."""
 
-import warnings
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 
 from constrained_dpsg.decoding.search import Search
-from constrained_dpsg.errors import DpsgWarning, InputError, Unsatisfiable
+from constrained_dpsg.errors import InputError, Unsatisfiable
 from constrained_dpsg.models.column_filling import fill_columns
 from constrained_dpsg.models.generator import Generator, States
 from constrained_dpsg.models.layer_names import LAYER_NAMES
 from constrained_dpsg.models.passes import GREEDY, Passes
 from constrained_dpsg.models.spec import GRAPH
 from constrained_dpsg.sentence import Arc, Sentence
-from constrained_dpsg.steering import cells
+from constrained_dpsg.steering import cells, enhanced
 from constrained_dpsg.steering.constraints import Constraints
 from constrained_dpsg.steering.machine import Grammar
-from constrained_dpsg.steering.rules import Rules, main_type
+from constrained_dpsg.steering.rules import Rules
 from constrained_dpsg.structures import structure_named
 
 
@@ -64,13 +64,15 @@ class Predictor:
         known = [Constraints()] * len(self.layers)
         has_both = len(self.layers) > 1
         arcs = cells.without_predicted_graph(given).enhanced if keep else []
-        keeps_graph = bool(given.empty_nodes) or (has_both and self._is_whole(arcs, len(given)))
+        is_whole = has_both and bool(arcs) and enhanced.is_whole(arcs, len(given), self.grammars[1])
+        keeps_graph = bool(given.empty_nodes) or is_whole
         for index, layer in enumerate(self.layers):
             try:
                 if keep and layer.name != GRAPH:
                     known[index] = Constraints.from_tree(given)
                 elif keep and not keeps_graph:
-                    known[index] = Constraints(arcs=self._pinnable(arcs) if index else arcs)
+                    pinned = enhanced.pinnable(arcs, layer.inventory) if index else arcs
+                    known[index] = Constraints(arcs=pinned)
                 if constraints and index == 0:
                     constraints.validate(len(given), layer.inventory)
                     known[0] = known[0].overridden_by(constraints)
@@ -83,21 +85,6 @@ class Predictor:
         self.generator.require_readable(sentence)
         given_arcs = arcs if has_both and not given.empty_nodes else ()
         return Job(sentence, known, given_arcs=given_arcs, keeps_graph=keeps_graph)
-
-    def _is_whole(self, arcs: Sequence[Arc], length: int) -> bool:
-        faults = self.grammars[1].structure.definition.faults
-        return len({arc.dependent for arc in arcs}) == length and not faults(length, arcs)
-
-    def _pinnable(self, arcs: Sequence[Arc]) -> list[Arc]:
-        """A label that the model lacks, such as "obl:amidst", is decoded as one that it has."""
-        inventory = self.layers[1].inventory
-
-        def known(arc: Arc) -> str:
-            labels = inventory.word_labels if arc.head else inventory.root_labels
-            choices = (arc.label, main_type(arc.label), *labels[:1])
-            return next((each for each in choices if each in inventory.label_index), arc.label)
-
-        return list(dict.fromkeys(arc._replace(label=known(arc)) for arc in arcs))
 
     def start_encoding(self, jobs: Sequence[Job]) -> Callable[[], Sequence[Job]]:
         """Returns a call that gives the jobs back, each with its states."""
@@ -124,7 +111,10 @@ class Predictor:
             given, own = [sentences[at] for at in places], [states[sources[at]] for at in places]
             known = [jobs[sources[at]].constraints[layer] for at in places]
             if layer:
-                known = list(map(self._with_copied_arcs, given, known))
+                copying = partial(
+                    enhanced.with_copied_arcs, self.grammars[0].rules, self.grammars[1]
+                )
+                known = list(map(copying, given, known))
             passes = Passes(self.generator, layer, self.grammars[layer], given, own)
             return passes.legal(known, how) if constrained else passes.free(how or GREEDY)
 
@@ -137,7 +127,7 @@ class Predictor:
             for at, (parse,) in zip(places, graphs, strict=True):
                 sentences[at] = parse
             for index, parse in zip(sources, sentences, strict=True):
-                _keep_given_arcs(parse, jobs[index].given_arcs)
+                enhanced.keep_given_arcs(parse, jobs[index].given_arcs)
         if self.columns:
             given = [jobs[index].sentence for index in sources]
             own, rules = [states[index] for index in sources], self.grammars[0].rules
@@ -176,35 +166,3 @@ class Predictor:
             passes = Passes(self.generator, layer, grammar, [sentence], states)
             total += passes.search(machine, [0], GREEDY)[0].parses[0].log_prob
         return total
-
-    def _with_copied_arcs(self, sentence: Sentence, known: Constraints) -> Constraints:
-        """Pins, for the graph beside a tree, the arcs that the rules say it must merely copy.
-
-        Without cycles, an arc that ran against the tree would cost it one of its own.
-        """
-        rules, labels = self.grammars[0].rules, self.layers[1].inventory.labels
-        pinned = {word for _, word, _ in known.required()}
-        copied = [
-            arc
-            for arc in (sentence.tree if rules else ())
-            if rules and arc.label in rules.copied_to_graph
-            if arc.label in labels and arc.dependent not in pinned
-        ]
-        nodes = range(len(sentence) + 1)
-        forbidden = [(h, word) for head, word, _ in copied for h in nodes if h != head]
-        if self.grammars[1].structure.definition.acyclic and not pinned and not sentence.fault:
-            forbidden += [(w.id, top.id) for top in sentence.words for w in sentence.subtree(top)]
-        return replace(
-            known,
-            arcs=[*known.arcs, *copied],
-            forbidden_arcs=forbidden,
-            forbidden_labels={word: set(labels) - {label} for _, word, label in copied},
-        )
-
-
-def _keep_given_arcs(parse: Sentence, arcs: Sequence[Arc]) -> None:
-    cells.restore_given_arcs(parse, arcs)
-    given = sorted({arc.dependent for arc in arcs})
-    if stale := [str(at) for at in given if cells.contradicts_its_tree_arc(parse.words[at - 1])]:
-        message = f"{parse.where()}: the kept DEPS of word {', '.join(stale)} does not match its "
-        warnings.warn(message + "HEAD and DEPREL; blank it to have it predicted", DpsgWarning, 2)

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from constrained_dpsg.arrays import Floats
+from constrained_dpsg.models.bf16 import arithmetic
 from constrained_dpsg.models.compact_network import CompactNetwork
 from constrained_dpsg.models.unit_decoder import Cache, Memory, Steps
 
@@ -71,12 +72,12 @@ STAGES: dict[str, Callable[..., Sequence[Tensor]]] = {
 
 class TorchStages:
     def __init__(self, network: CompactNetwork, precision: str) -> None:
-        self.network, self.device, self.in_bf16 = network, network.device, precision == "bf16"
+        self.network, self.device, self.precision = network, network.device, precision
 
     @torch.inference_mode()
     def run(self, stage: str, layer: int, *inputs: Any) -> Sequence[Tensor]:
         tensors = (torch.as_tensor(each, device=self.device) for each in inputs)
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.in_bf16):
+        with arithmetic(self.device, self.precision):
             return STAGES[stage](self.network, layer, *tensors)
 
     def zeros(self, *shape: int) -> Tensor:

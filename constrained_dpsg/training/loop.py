@@ -16,7 +16,7 @@ from tqdm import tqdm
 from constrained_dpsg.errors import InputError
 from constrained_dpsg.formats.files import replacing
 from constrained_dpsg.models.batching import like_sized_batches
-from constrained_dpsg.models.layouts import has_native_bf16
+from constrained_dpsg.models.bf16 import arithmetic, has_native_bf16
 from constrained_dpsg.training.processes import from_first, processes, sum_gradients
 from constrained_dpsg.training.settings import Settings
 
@@ -143,7 +143,7 @@ class Loop:
         total, all_words = 0.0, 0
         for at in range(rank, len(batches), self.processes.num_processes):
             torch.manual_seed(self.settings.seed << 32 | self.progress.step * self.together + at)
-            with torch.autocast(device.type, torch.bfloat16, enabled=precision == "bf16"):
+            with arithmetic(device, precision):
                 loss, words = self.task.loss(batches[at])
             (loss / (self.settings.batch_pieces * self.together)).backward()
             total, all_words = total + loss.item(), all_words + words
