@@ -19,8 +19,8 @@ from constrained_dpsg.commands import (
     show,
     train,
 )
-from constrained_dpsg.commands.heap import collect_garbage_rarely
 from constrained_dpsg.errors import DpsgError
+from constrained_dpsg.heap import collecting_garbage_rarely
 from constrained_dpsg.version import __version__
 
 COMMANDS = {
@@ -52,9 +52,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.error(f"choose a command: {', '.join(COMMANDS)}")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # reports quote labels in any script
-    collect_garbage_rarely()
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), collecting_garbage_rarely():
             warnings.showwarning = lambda message, *_, **__: _say("warning", message)
             status: int = COMMANDS[command].run(args)
         sys.stdout.flush()

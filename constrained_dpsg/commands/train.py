@@ -11,8 +11,8 @@ from typing import Any
 from tqdm.contrib.logging import logging_redirect_tqdm
 
 from constrained_dpsg.commands import options
-from constrained_dpsg.commands.heap import keep_freed_memory
 from constrained_dpsg.formats.tables import FORMATS
+from constrained_dpsg.heap import keep_freed_memory
 from constrained_dpsg.training.settings import Settings, value_type
 
 

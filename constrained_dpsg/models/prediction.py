@@ -6,6 +6,7 @@ from functools import partial
 
 from constrained_dpsg.decoding.search import Search
 from constrained_dpsg.errors import InputError, Unsatisfiable
+from constrained_dpsg.heap import collecting_garbage_rarely
 from constrained_dpsg.models.column_filling import fill_columns
 from constrained_dpsg.models.generator import Generator, States
 from constrained_dpsg.models.layer_names import LAYER_NAMES
@@ -98,6 +99,7 @@ class Predictor:
 
         return finish
 
+    @collecting_garbage_rarely()
     def parse(
         self, jobs: Sequence[Job], how: Search | None = None, constrained: bool = True
     ) -> list[list[Sentence]]:

@@ -97,7 +97,9 @@ class Settings:
         "for the raw-text tokenizer; 0 uses plain rules (default: 12, or keep --start-from's)",
         above=-1,
     )
-    tokenizer_width: int = _setting(24, "64 is more exact and slower", choices=(16, 24, 64))
+    tokenizer_width: int = _setting(
+        24, "a wider one is more exact and much slower", choices=(16, 24, 64)
+    )
     weight_bits: int = _setting(32, "how the weights are stored", choices=(8, 32))
     embedding_bits: int | None = _setting(
         None, "how the base's embeddings are stored (default: as the weights)", choices=(4,)

@@ -1,5 +1,6 @@
 """The int8 path: it agrees with torch, needs no torch, and gives each sentence one parse."""
 
+import gc
 import json
 import pickle
 import shutil
@@ -8,12 +9,13 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import onnxruntime
 import pytest
 
 from benchmarks.sentences import made_up_sentences
 from constrained_dpsg import ConstrainedParser, InputError, ModelError, read
 from constrained_dpsg.models import layouts
-from constrained_dpsg.models.exported import export
+from constrained_dpsg.models.exported import export, saturation
 from constrained_dpsg.models.folder import BUNDLED
 from constrained_dpsg.models.segmenter import Segmenter
 from constrained_dpsg.models.spec import ModelSpec
@@ -42,6 +44,21 @@ def test_every_stage_agrees_with_torch(trained, real_export, tmp_path, monkeypat
             found.append(np.c_[logits["xpos"], logits["feats"], generator.start_logits(states)[0]])
         assert np.allclose(*found, atol=0.05)
     assert not any(faults(each, "rooted", each.enhanced) for each in fast.nbest(given[1]))
+
+
+def test_the_largest_int8_products_are_exact_on_this_cpu():
+    session = onnxruntime.InferenceSession(saturation._PRODUCT)
+    for level in (127, -127):
+        weights = saturation.within_range(np.full((4, 4), level, np.int8))
+        (found,) = session.run(None, {"a": np.full((4, 4), 255, np.uint8), "b": weights})
+        assert found * saturation.coarseness() == pytest.approx(4 * 255 * level, rel=0.01)
+
+
+def test_parsing_leaves_the_garbage_collector_as_it_was(en):
+    before = gc.get_threshold()
+    with ThreadPoolExecutor(3) as pool:
+        assert all(pool.map(en.parse, ["Owls hunt."] * 9))
+    assert gc.get_threshold() == before
 
 
 def test_parsing_imports_no_torch_and_starts_no_telemetry(tmp_path):

@@ -17,7 +17,7 @@ from constrained_dpsg.errors import ModelError
 from constrained_dpsg.models.compact_parsing import CompactParsing
 from constrained_dpsg.models.devices import usable_cores
 from constrained_dpsg.models.exported.graphs import AS_INT8, AS_SCALES, Graphs, graph_name
-from constrained_dpsg.models.exported.saturation import products_saturate
+from constrained_dpsg.models.exported.saturation import coarseness, within_range
 from constrained_dpsg.models.generator import States
 from constrained_dpsg.models.spec import ModelSpec
 from constrained_dpsg.models.weights import StoredWeights
@@ -75,8 +75,6 @@ class OnnxStages:
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.enable_mem_pattern = False  # it keeps a plan for every shape that it has seen
         options.log_severity_level = _ERRORS_ONLY
-        if products_saturate():  # the exact mode would halve the speed of a CPU that needs none
-            options.add_session_config_entry("session.x64quantprecision", "1")
         names = self.graphs.weights[name]
         values = [onnxruntime.OrtValue.ortvalue_from_numpy(self._weight(each)) for each in names]
         options.add_external_initializers(names, values)
@@ -86,9 +84,9 @@ class OnnxStages:
 
     def _weight(self, name: str) -> np.ndarray:
         if name.endswith(AS_INT8):
-            return self.weights.in_8_bits(name.removesuffix(AS_INT8))[0].T.copy()
+            return within_range(self.weights.in_8_bits(name.removesuffix(AS_INT8))[0]).T.copy()
         if name.endswith(AS_SCALES):
-            return self.weights.in_8_bits(name.removesuffix(AS_SCALES))[1].ravel()
+            return self.weights.in_8_bits(name.removesuffix(AS_SCALES))[1].ravel() * coarseness()
         return self.weights.floats(name)
 
 

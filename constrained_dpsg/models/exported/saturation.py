@@ -1,9 +1,13 @@
-"""Whether onnxruntime's usual int8 product overflows on this CPU, as on x86 without VNNI."""
+"""Keeping int8 products exact on x86 without VNNI, which adds each pair of them in 16 bits.
+
+There the weights lose their last bit. onnxruntime's own remedy, unsigned weights, is slower.
+"""
 
 from functools import cache
 
 import numpy as np
 import onnxruntime
+from numpy.typing import NDArray
 
 # y = MatMulInteger(uint8[4, 4] a, int8[4, 4] b), as bytes: importing onnx would slow every start.
 _PRODUCT = bytes.fromhex(
@@ -20,3 +24,14 @@ def products_saturate() -> bool:
     session = onnxruntime.InferenceSession(_PRODUCT, options, ["CPUExecutionProvider"])
     largest = {"a": np.full((4, 4), 255, np.uint8), "b": np.full((4, 4), 127, np.int8)}
     return bool((session.run(None, largest)[0] != 4 * 255 * 127).any())
+
+
+def coarseness() -> int:
+    """How many of a stored weight's steps make one on this CPU."""
+    return 2 if products_saturate() else 1
+
+
+def within_range(levels: NDArray[np.int8]) -> NDArray[np.int8]:
+    if coarseness() == 1:
+        return levels
+    return np.rint(levels / np.float32(coarseness())).astype(np.int8)
