@@ -44,7 +44,6 @@ INVENTORY = Inventory(["root"], LABELS, ["ADP", "AUX", "DET", "NOUN", "PUNCT", "
 UNTAGGED = Inventory(["root"], LABELS)
 SCORES = ("random", "cycles", "infinite", "NaN")
 SEARCHES = (Search(), Search(), Search(2), Search(2, seed=0), Search(2, best_only=True))
-LOOK_AHEAD_SHARE = 0.002  # of the sentences that an exact machine gets: these search in Python
 BATCH, PATIENCE = 256, 600  # sentences; seconds for a batch
 
 
@@ -167,9 +166,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     options.add_argument("--sentences", type=int, default=1_000_000)
     options.add_argument("--longest", type=int, default=200)
     options.add_argument("--seed", type=int, default=0)
+    options.add_argument(
+        "--look-ahead-share",
+        type=float,
+        default=0.002,
+        help="a machine that looks ahead, in Python, gets this share of an exact one's sentences",
+    )
     args = options.parse_args(argv)
     every, total = list(combinations()), Counter[str]()
-    shares = [LOOK_AHEAD_SHARE if each.looks_ahead else 1 for each in every]
+    shares = [args.look_ahead_share if each.looks_ahead else 1 for each in every]
 
     def rows() -> Iterator[list[object]]:
         for combination, share in zip(every, shares, strict=True):
