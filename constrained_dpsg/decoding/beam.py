@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, islice, pairwise
 
 import numpy as np
 
@@ -29,26 +29,40 @@ def survivors(machine: Machine, ranked: Floats, origin: Ints, how: Search) -> tu
     starts = [0, *(np.flatnonzero(np.diff(origin)) + 1).tolist(), len(origin)]
     signatures = machine.signatures.tolist()
     kept: list[tuple[int, int]] = []
-    near = _near_the_best(ranked, starts, how.margin if how.width > 1 else 0)
-    for (start, end), entries in zip(pairwise(starts), near, strict=True):
+    is_unbounded = how.width > 1 and how.margin == np.inf
+    leading = _leading(ranked, starts, _lowest(ranked, starts, how, is_unbounded))
+    for (start, end), entries in zip(pairwise(starts), leading, strict=True):
         first = entries[0][:2]
         if not machine.permits(*first):  # rows that share its fault must not fill the beam
-            every = (
-                (start + row, choice, key) for row, choice, key in descending(ranked[start:end])
-            )
-            kept += _chosen(machine, every, signatures, how, on_trust=False)
+            kept += _chosen(machine, _every(ranked, start, end), signatures, how, on_trust=False)
         elif len(entries) > 1:
-            kept += _chosen(machine, entries, signatures, how, on_trust=how.best_only)
+            rest = islice(_every(ranked, start, end), len(entries), None) if is_unbounded else ()
+            kept += _chosen(machine, chain(entries, rest), signatures, how, on_trust=how.best_only)
         else:
             kept.append(first)
     rows, choices = np.array(kept, np.int64).reshape(-1, 2).T
     return rows, choices
 
 
-def _near_the_best(ranked: Floats, starts: list[int], margin: float) -> list[list[Entry]]:
-    """For each sentence's rows, the entries within `margin` of their best, highest first."""
+def _lowest(ranked: Floats, starts: list[int], how: Search, is_unbounded: bool) -> Floats:
+    """Each sentence's lowest key worth sorting. With no margin, enough to fill most beams."""
+    if is_unbounded:
+        place = max(0, ranked.shape[1] - 2 * how.width)
+        by_row = np.partition(ranked, place, 1)[:, place]
+    else:
+        by_row = ranked.max(1) - (how.margin if how.width > 1 else 0)
+    lowest: Floats = np.maximum.reduceat(by_row, starts[:-1])
+    return lowest
+
+
+def _every(ranked: Floats, start: int, end: int) -> Iterator[Entry]:
+    for row, choice, key in descending(ranked[start:end]):
+        yield start + row, choice, key
+
+
+def _leading(ranked: Floats, starts: list[int], lowest: Floats) -> list[list[Entry]]:
+    """For each sentence's rows, the entries from its `lowest` up, highest first."""
     sentence = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
-    lowest = np.maximum.reduceat(ranked.max(1), starts[:-1]) - margin
     rows, choices = np.nonzero((ranked >= lowest[sentence, None]) & (ranked > -np.inf))
     keys = ranked[rows, choices]
     order = np.lexsort((-keys, sentence[rows]))
