@@ -1,7 +1,5 @@
 """ConstrainedParser: the Python interface."""
 
-from __future__ import annotations
-
 import os
 import secrets
 import warnings

@@ -1,7 +1,5 @@
 """Sentences, words and arcs as plain data. A blank cell is None."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields, replace

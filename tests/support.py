@@ -1,6 +1,7 @@
 """Helpers that several test files share."""
 
 import io
+from importlib.util import find_spec
 from itertools import combinations, product
 from pathlib import Path
 
@@ -18,6 +19,7 @@ ROOT = Path(__file__).parents[1]
 DATA = ROOT.parent / "shared" / "data"
 SAMPLE = ROOT / "tests" / "sample.conllu"
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the treebanks in ../shared are absent")
+needs_outlines = pytest.mark.skipif(not find_spec("outlines"), reason="no outlines extra")
 
 TWO_LABELS = Inventory(["root"], ["a", "b"])
 ONE_LABEL = Inventory(["root"], ["a"])

@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -24,6 +25,8 @@ def test_examples(page, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     names = dict(zip(("model", "tokenizer"), tiny_t5(), strict=True))
     for language, code in BLOCK.findall(page.read_text("utf-8")):
+        if "OutlinesProcessor" in code and not find_spec("outlines"):
+            continue  # the test extra cannot hold outlines
         if language == "python":
             exec(code, names)
         else:

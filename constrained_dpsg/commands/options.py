@@ -4,7 +4,6 @@ import os
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
 
 from tqdm import tqdm
 
@@ -14,8 +13,6 @@ from constrained_dpsg.models.devices import PRECISIONS
 from constrained_dpsg.models.layer_names import LAYER_NAMES
 from constrained_dpsg.parser import ConstrainedParser
 from constrained_dpsg.structures import STRUCTURES
-
-Item = TypeVar("Item")
 
 
 def add_input_options(
@@ -56,7 +53,7 @@ def add_legality_options(parser: ArgumentParser) -> None:
 
 
 def add_model_options(parser: ArgumentParser) -> None:
-    parser.add_argument("-m", "--model", help="a bundled name, a folder or a Hub id (default: en)")
+    parser.add_argument("-m", "--model", help="en, en-fast, a folder or a Hub id (default: en)")
     parser.add_argument("--revision", help="of a model on the Hub: a branch, tag or commit")
     parser.add_argument(
         "--layers", help=f"which to write, of {','.join(LAYER_NAMES)} (default: all of the model's)"
@@ -86,6 +83,6 @@ def load_parser(args: Namespace) -> ConstrainedParser:
     )
 
 
-def with_progress(items: Iterable[Item], total: int | None = None) -> Iterator[Item]:
+def with_progress[Item](items: Iterable[Item], total: int | None = None) -> Iterator[Item]:
     """Shown on a terminal only, and only once the work takes a while."""
     return iter(tqdm(items, total=total, unit=" sentences", disable=None, leave=False, delay=2))

@@ -51,7 +51,7 @@ class _Journal(Outputs):
         """The good sizes of the files that were growing; none to start afresh."""
         try:
             state = json.loads((self.work / _STATE).read_text("utf-8"))
-        except (FileNotFoundError, ValueError):  # a power cut can leave it empty
+        except FileNotFoundError, ValueError:  # a power cut can leave it empty
             return {}
         ours = self.fingerprint() if self.fingerprint else {"the input": ""}
         sizes: dict[str, int] = state["sizes"]

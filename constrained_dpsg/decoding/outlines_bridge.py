@@ -35,7 +35,8 @@ class OutlinesProcessor(LogitsProcessor):
             )
             self.backend = XGrammarBackend(from_transformers(model, by_id))
         except ImportError as error:
-            raise DpsgError(f"{error}; pip install 'constrained-dpsg[outlines]'") from error
+            remedy = "pip install --ignore-requires-python '.[outlines]'"
+            raise DpsgError(f"{error}; in the clone, run: {remedy}") from error
         self.legality, self.size = legality, table.size
         self.grammars = [token_grammar(each, _spell, "ebnf") for each in legality.notations]
         self._rows: list[Any] = []

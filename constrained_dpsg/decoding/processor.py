@@ -64,7 +64,7 @@ class LegalityProcessor(LogitsProcessor):
         model: Any = None,
         prompts: Sequence[str] | None = None,
         encoding: str = "dpsg",
-    ) -> "LegalityProcessor":
+    ) -> LegalityProcessor:
         """For your own model in the paper's layout; `sentences` are lists of words.
 
         Given the `model`, which may be decoder-only, it changes nothing and spells as plain text
@@ -85,7 +85,7 @@ class LegalityProcessor(LogitsProcessor):
             raise InputError("this needs a model in the paper's layout, which writes text")
         return self._speller.notations
 
-    def formation_only(self) -> "LegalityProcessor":
+    def formation_only(self) -> LegalityProcessor:
         """The same with no structure, rules or constraints: any head, with any label."""
         grammar = self.grammar.formation_only()
         machine: Machine = (decisions := grammar.plain_machine(self.sentences))

@@ -90,7 +90,7 @@ class BracketTree(Encoding):
 
     def machine(
         self, structure: Structure, given_tags: Sequence[Bools] | None = None
-    ) -> "BracketMachine":
+    ) -> BracketMachine:
         return BracketMachine(self, structure)
 
 

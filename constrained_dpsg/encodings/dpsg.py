@@ -27,7 +27,7 @@ class Dpsg(Encoding):
 
     def machine(
         self, structure: Structure, given_tags: Sequence[Bools] | None = None
-    ) -> "DpsgMachine":
+    ) -> DpsgMachine:
         return DpsgMachine(self, structure, given_tags)
 
     def choices(self, units: Iterable[Unit]) -> list[int]:

@@ -48,7 +48,7 @@ class Encoding(ABC):
     @abstractmethod
     def machine(
         self, structure: Structure, given_tags: Sequence[Bools] | None = None
-    ) -> "DecisionMachine":
+    ) -> DecisionMachine:
         """`given_tags` has a [words, tags] mask for each sentence."""
 
     @classmethod

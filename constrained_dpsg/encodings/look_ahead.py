@@ -22,7 +22,7 @@ class Prefix:
     __slots__ = ("follow", "standing", "parent", "step", "work", "tested")
 
     def __init__(
-        self, follow: Follow, standing: Any, parent: "Prefix | None" = None, step: Hashable = None
+        self, follow: Follow, standing: Any, parent: Prefix | None = None, step: Hashable = None
     ) -> None:
         self.follow, self.standing, self.parent, self.step = follow, standing, parent, step
         self.work = 0

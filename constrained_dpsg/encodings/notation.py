@@ -25,7 +25,7 @@ class Trie:
         self.is_leaf = depth == len(options[0][1])
 
     @cached_property
-    def children(self) -> list["Trie"]:
+    def children(self) -> list[Trie]:
         groups: dict[int, list[Option]] = {}
         for option in self.options:
             groups.setdefault(option[1][self.depth], []).append(option)

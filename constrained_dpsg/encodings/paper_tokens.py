@@ -65,7 +65,7 @@ class PaperTokens:
             copy=lru_cache(maxsize=100_000)(self._copy),
         )
 
-    def __reduce__(self) -> tuple[type["PaperTokens"], tuple[Any, ...]]:
+    def __reduce__(self) -> tuple[type[PaperTokens], tuple[Any, ...]]:
         return type(self), self._arguments
 
     def _mark(self, token: str) -> Tokens:

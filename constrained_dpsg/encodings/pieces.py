@@ -39,7 +39,7 @@ class PieceSplitter:
         self.word = lru_cache(maxsize=100_000)(self._split_word)
         self._knows = lru_cache(maxsize=10_000)(lambda text: unknown_id not in self.text(text))
 
-    def __reduce__(self) -> tuple[type["PieceSplitter"], tuple[str, int | None, bool]]:
+    def __reduce__(self) -> tuple[type[PieceSplitter], tuple[str, int | None, bool]]:
         return type(self), (self.tokenizer_json, self.unknown_id, self.stand_ins)
 
     def has_whole(self, word: str) -> bool:

@@ -85,7 +85,7 @@ class Prufer(Encoding):
 
     def machine(
         self, structure: Structure, given_tags: Sequence[Bools] | None = None
-    ) -> "PruferMachine":
+    ) -> PruferMachine:
         return PruferMachine(self, structure)
 
 

@@ -1,12 +1,9 @@
 """Streams of sentences, cut into batches of like length."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TypeVar
 
 from constrained_dpsg.errors import DpsgError
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 _FIRST_CHUNK, _CHUNK = 2_000, 16_000  # pieces
 
 
@@ -20,7 +17,7 @@ def like_sized_batches(sizes: Sequence[float], capacity: float) -> Iterator[list
         start += count
 
 
-def batch_by_batch(
+def batch_by_batch[Item, Result](
     work: Callable[[list[Item]], Iterable[Result]],
     items: Sequence[Item],
     batches: Iterable[list[int]],
@@ -32,7 +29,7 @@ def batch_by_batch(
     return [results[index] for index in range(len(items))]
 
 
-def read_ahead(items: Iterable[Item], size: Callable[[Item], float]) -> Iterator[list[Item]]:
+def read_ahead[Item](items: Iterable[Item], size: Callable[[Item], float]) -> Iterator[list[Item]]:
     """Runs of items, long enough to sort into batches. The first are short, to answer soon.
 
     If reading fails, the items before the failure come first.
@@ -54,7 +51,7 @@ def read_ahead(items: Iterable[Item], size: Callable[[Item], float]) -> Iterator
     yield chunk
 
 
-def one_ahead(items: Iterable[Item]) -> Iterator[Item]:
+def one_ahead[Item](items: Iterable[Item]) -> Iterator[Item]:
     """Each item only once the next is made, so that what making it starts runs meanwhile."""
     waiting: list[Item] = []
     try:

@@ -135,6 +135,7 @@ class Columns:
             # NaN would win the argmax, and could choose an edit that does not fit.
             own = np.nan_to_num(logits[LEMMA]).clip(_IMPOSSIBLE / 4, -_IMPOSSIBLE / 4)
             edits = (own + self.edit_priors(forms)).argmax(1).tolist()
-            return list(map(self._edits.lemma, forms, edits, logits[CASING].argmax(1).tolist()))
+            casings = logits[CASING].argmax(1).tolist()
+            return list(map(self._edits.lemma, forms, edits, casings, strict=True))
         chosen = (self.classes[name][index] for index in logits[name].argmax(1).tolist())
         return ["" if cell == _NO_FEATURES else cell for cell in chosen]

@@ -24,6 +24,5 @@ def _has_gpu_driver() -> bool:
 
 def usable_cores() -> int:
     """OMP_NUM_THREADS is how schedulers, Ray among them, give a process its share."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     share = os.environ.get("OMP_NUM_THREADS", "")
-    return max(1, int(share) if share.isdecimal() else cores or 1)
+    return max(1, int(share) if share.isdecimal() else os.process_cpu_count() or 1)

@@ -47,7 +47,7 @@ class Generator(ABC):
         self.columns = Columns(spec.columns, spec.lemmas, splitter)
 
     @abstractmethod
-    def in_torch(self) -> "Trainable":
+    def in_torch(self) -> Trainable:
         """The same model, as transformers and training need it."""
 
     @abstractmethod

@@ -189,9 +189,9 @@ class HeadScorer:
         scores = np.full((len(machine.word), first_head + machine.structure.width), -np.inf)
         self.word_start = np.where(machine.has_arc, self.word_start, machine.units_written)
         for row in np.flatnonzero(machine.expects == HEAD).tolist():
-            count = machine.units_written[row] - self.word_start[row]
+            count = int(machine.units_written[row] - self.word_start[row])
             table, last = self.tables[machine.sentences[row]], machine.head[row] if count else -1
-            own = self.model.head_log_probs(table, machine.word[row], count, last)
+            own = self.model.head_log_probs(table, int(machine.word[row]), count, int(last))
             scores[row, STOP], scores[row, first_head:][: len(own) - 1] = own[0], own[1:]
         rows = np.flatnonzero(machine.expects == LABEL)
         arcs = np.stack([machine.sentences, machine.pending, machine.word], 1)[rows].tolist()

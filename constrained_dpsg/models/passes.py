@@ -32,7 +32,7 @@ class Passes:
 
     def __init__(
         self,
-        generator: "Generator",
+        generator: Generator,
         layer: int,
         grammar: Grammar,
         sentences: Sequence[Sentence],

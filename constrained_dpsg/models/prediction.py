@@ -116,7 +116,7 @@ class Predictor:
                 copying = partial(
                     enhanced.with_copied_arcs, self.grammars[0].rules, self.grammars[1]
                 )
-                known = list(map(copying, given, known))
+                known = list(map(copying, given, known, strict=True))
             passes = Passes(self.generator, layer, self.grammars[layer], given, own)
             return passes.legal(known, how) if constrained else passes.free(how or GREEDY)
 

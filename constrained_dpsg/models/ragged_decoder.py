@@ -130,10 +130,11 @@ class RaggedDecoder:
 
     def select(self, rows: Ints) -> None:
         """Copies only the rows that change place."""
-        self.own = self._selected(self.own, rows, rows != np.arange(len(rows)), self.lengths.max())
+        moved = rows != np.arange(len(rows))
+        self.own = self._selected(self.own, rows, moved, int(self.lengths.max()))
         sentences = self.sentences[rows]
         moved = sentences != np.resize(self.sentences, len(rows))
-        self.cross = self._selected(self.cross, rows, moved, self.sizes.max())
+        self.cross = self._selected(self.cross, rows, moved, int(self.sizes.max()))
         self.lengths, self.sizes, self.sentences = self.lengths[rows], self.sizes[rows], sentences
 
     def _selected(self, caches: list[Tensor], rows: Ints, moved: Any, used: int) -> list[Tensor]:

@@ -52,7 +52,7 @@ class Segmenter:
             if self._loaded is None:
                 raise ModelError("the tokenizer's file is damaged")
 
-    def __reduce__(self) -> tuple[type["Segmenter"], tuple[bytes | None, Lexicon]]:
+    def __reduce__(self) -> tuple[type[Segmenter], tuple[bytes | None, Lexicon]]:
         return type(self), (self.model, self.lexicon)
 
     def sentence(self, text: str) -> Sentence:

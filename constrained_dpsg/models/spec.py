@@ -64,7 +64,7 @@ class ModelSpec:
         return {"format_version": FORMAT_VERSION, **asdict(self)}
 
     @classmethod
-    def from_json(cls, data: dict[str, Any]) -> "ModelSpec":
+    def from_json(cls, data: dict[str, Any]) -> ModelSpec:
         fields = dict(data)
         version = fields.pop("format_version")
         if version > FORMAT_VERSION:

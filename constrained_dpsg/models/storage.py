@@ -46,7 +46,7 @@ class Model:
         device: str | None = None,
         precision: str | None = None,
         **hub_options: Any,
-    ) -> "Model":
+    ) -> Model:
         """On a CPU, a model with graphs runs in int8, without torch."""
         if precision not in (None, *PRECISIONS):
             raise InputError(

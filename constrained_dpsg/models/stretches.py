@@ -7,14 +7,12 @@ says where sentences start in it.
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import TypeVar
 
 import regex
 
 from constrained_dpsg.formats.text import running_text
 from constrained_dpsg.sentence import Sentence
 
-Part = TypeVar("Part")
 LONGEST_STRETCH = 100  # words; past it, the tokenizer's boundary stands
 SENTENCE_END = regex.compile(r"\p{Sentence_Terminal}")
 _CLOSING = regex.compile(r"[\p{Pe}\p{Pf}\"']+")
@@ -27,7 +25,7 @@ def is_doubtful(before: Sequence[str], after: Sequence[str]) -> bool:
     return not (SENTENCE_END.fullmatch(ending) and opening.isalpha() and not opening.islower())
 
 
-def stretches(
+def stretches[Part](
     paragraph: Iterable[Part], forms: Callable[[Part], Sequence[str]]
 ) -> Iterator[list[Part]]:
     """A paragraph's sentences, grouped."""

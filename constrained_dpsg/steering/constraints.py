@@ -39,14 +39,14 @@ class Constraints:
         return self.root is not None or any(getattr(self, each.name) for each in fields(self))
 
     @classmethod
-    def from_tree(cls, sentence: Sentence) -> "Constraints":
+    def from_tree(cls, sentence: Sentence) -> Constraints:
         """The filled HEAD and DEPREL cells."""
         return cls(
             heads={word.id: word.head for word in sentence.words if word.head is not None},
             labels={word.id: word.deprel for word in sentence.words if word.deprel},
         )
 
-    def overridden_by(self, newer: "Constraints") -> "Constraints":
+    def overridden_by(self, newer: Constraints) -> Constraints:
         """`newer`, with these arcs for the words on whose arc it is silent."""
         spoken_for = {word for _, word, _ in newer.required()}
         return replace(

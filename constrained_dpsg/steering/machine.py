@@ -109,7 +109,7 @@ class Grammar:
             return GraphPuzzle(len(sentence), encoding, definition, known)
         return TreePuzzle(sentence, encoding, definition, known, self.rules, tags)
 
-    def formation_only(self) -> "Grammar":
+    def formation_only(self) -> Grammar:
         """Any head with any label: what the model would write if only formation held it."""
         labels, tags = self.encoding.inventory.labels, self.encoding.inventory.tags
         return Grammar(replace(self.steerable(), inventory=Inventory(labels, labels, tags)), Graph)

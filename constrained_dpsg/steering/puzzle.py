@@ -2,14 +2,14 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Generic, NamedTuple
+from typing import NamedTuple
 
 from constrained_dpsg.encodings.decisions import Unit
 from constrained_dpsg.encodings.dpsg import Dpsg
 from constrained_dpsg.errors import SearchLimit, Unsatisfiable
 from constrained_dpsg.sentence import Arc
 from constrained_dpsg.steering.constraints import Constraints, span_faults
-from constrained_dpsg.steering.repair import Flaw, Outcome, Parse, Puzzle, repair
+from constrained_dpsg.steering.repair import Flaw, Outcome, Puzzle, repair
 from constrained_dpsg.structures.checks import Definition, Fault, name_words
 
 # Bounds on the search, in words checked, so that long sentences get fewer tries.
@@ -31,14 +31,14 @@ class Step(NamedTuple):
     pending: int | None
 
 
-class Standing(NamedTuple, Generic[Parse]):
+class Standing[Parse](NamedTuple):
     """A parse in progress: a solution that agrees with it, and the last variable decided."""
 
     solution: Parse
     decided: int
 
 
-class SentencePuzzle(Puzzle[Parse]):
+class SentencePuzzle[Parse](Puzzle[Parse]):
     def __init__(
         self, length: int, encoding: Dpsg, definition: Definition, constraints: Constraints
     ) -> None:

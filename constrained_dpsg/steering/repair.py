@@ -10,9 +10,8 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
-Parse = TypeVar("Parse")
 IsFree = Callable[[int], bool]
 _TRIES_PER_FLAW = 8  # how many fruitless moves weigh as much as one more flaw
 
@@ -25,7 +24,7 @@ class Flaw(NamedTuple):
     remedies: Sequence[dict[int, int]] = ()  # changes to several variables, worth trying first
 
 
-class Puzzle(ABC, Generic[Parse]):
+class Puzzle[Parse](ABC):
     """One sentence's parse as numbered variables, in the order in which they are decided."""
 
     length: int
@@ -46,14 +45,14 @@ class Puzzle(ABC, Generic[Parse]):
         """A copy with the changes, in which free variables may be adapted to them."""
 
 
-class Outcome(NamedTuple, Generic[Parse]):
+class Outcome[Parse](NamedTuple):
     solution: Parse | None
     impossible: bool  # proven so
     checks: int
     obstacles: list[Flaw]  # the flaws that were in the way, the most frequent first
 
 
-def repair(puzzle: Puzzle[Parse], start: Parse, decided: int, budget: int) -> Outcome[Parse]:
+def repair[Parse](puzzle: Puzzle[Parse], start: Parse, decided: int, budget: int) -> Outcome[Parse]:
     """Change only variables above `decided`, and check at most `budget` parses."""
     order = count()
     queue: list[tuple[int, int, Iterator[tuple[Parse, frozenset[int]]]]] = []
@@ -84,11 +83,11 @@ def repair(puzzle: Puzzle[Parse], start: Parse, decided: int, budget: int) -> Ou
     return Outcome(None, not queue, checks, [examples[key] for key, _ in met.most_common()])
 
 
-def _freedom(puzzle: Puzzle[Parse], decided: int, frozen: frozenset[int]) -> IsFree:
+def _freedom[Parse](puzzle: Puzzle[Parse], decided: int, frozen: frozenset[int]) -> IsFree:
     return lambda v: v > decided and v not in frozen and not puzzle.is_pinned(v)
 
 
-def _moves(
+def _moves[Parse](
     puzzle: Puzzle[Parse],
     parse: Parse,
     decided: int,

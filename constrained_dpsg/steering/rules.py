@@ -80,7 +80,7 @@ class Rule:
     word: Pattern = Pattern()
     head: Pattern | None = None
     head_is: frozenset[str] = _SIDES
-    unless: tuple["Rule", ...] = ()
+    unless: tuple[Rule, ...] = ()
 
     def matches(self, side: str, word: tuple[str, Profile], head: tuple[str, Profile]) -> bool:
         return (
@@ -106,14 +106,14 @@ class Rules:
     label_pattern: str = ".*"
 
     @classmethod
-    def load(cls, name_or_path: PathLike) -> "Rules":
+    def load(cls, name_or_path: PathLike) -> Rules:
         """The bundled "ud", or a file."""
         path = GRAMMARS / "ud.toml" if name_or_path == "ud" else name_or_path
         return cls.parse("".join(read_lines(path)), str(name_or_path))
 
     @staticmethod
     @cache
-    def parse(text: str, source: str = "<rules>") -> "Rules":
+    def parse(text: str, source: str = "<rules>") -> Rules:
         try:
             table = tomllib.loads(text)
             rules = tuple(_rule(kind, entry) for kind in _KINDS for entry in table.pop(kind, ()))
@@ -129,7 +129,7 @@ class Rules:
             raise InputError(f"{source}: not a rules file: {error}") from error
         return Rules(text, rules, **settings)
 
-    def __reduce__(self) -> tuple[Callable[[str], "Rules"], tuple[str]]:
+    def __reduce__(self) -> tuple[Callable[[str], Rules], tuple[str]]:
         return Rules.parse, (self.text,)
 
     @cached_property

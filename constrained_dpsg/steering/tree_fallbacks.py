@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 _LOOSENING_ROUNDS = 12
 
 
-def loosened(puzzle: "TreePuzzle", parse: list[int]) -> list[int]:
+def loosened(puzzle: TreePuzzle, parse: list[int]) -> list[int]:
     """A flaw's label falls back. If that is no help, or one arc causes many, a word moves."""
     flaws, tried = puzzle.flaws(parse), Counter[int]()
     best = len(flaws), parse
@@ -44,11 +44,11 @@ def loosened(puzzle: "TreePuzzle", parse: list[int]) -> list[int]:
     return best[1]
 
 
-def _fallback(puzzle: "TreePuzzle", label_variable: int) -> tuple[int, int]:
+def _fallback(puzzle: TreePuzzle, label_variable: int) -> tuple[int, int]:
     return label_variable, (puzzle.domains[label_variable] or [0])[0]
 
 
-def plainest(puzzle: "TreePuzzle", parse: list[int], decided: int) -> list[int]:
+def plainest(puzzle: TreePuzzle, parse: list[int], decided: int) -> list[int]:
     """Each free word joins the head of the innermost arc above it, which crosses nothing."""
     parse, words = parse.copy(), range(1, puzzle.length + 1)
 

@@ -141,7 +141,7 @@ class TreePuzzle(SentencePuzzle[Values]):
                 culprits = [3 * word + self.label_slot, 3 * word + self.head_slot]
                 flaws.append(Flaw(("root-label", word), message, culprits))
         if self.rules and self.heeds_rules:
-            profiles = [Profile(), *map(self._profile, words, parse[5::3])]
+            profiles = [Profile(), *map(self._profile, words, parse[5::3], strict=True)]
             for breach in breaches(self.rules, shape, labels, profiles):
                 if (key := (breach.name, breach.word)) not in self.waived:
                     culprits = [3 * word + self.slots[kind] for word, kind in breach.culprits]

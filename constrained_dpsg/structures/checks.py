@@ -1,7 +1,5 @@
 """What each structure means, checked on a finished graph with networkx."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass

@@ -102,7 +102,7 @@ def _multiword_region(sides: Sequence[list[Placed]], at: list[int]) -> list[rang
     while True:
         upcoming = {s: sides[s][stops[s]] for s in (0, 1) if stops[s] < len(sides[s])}
         if not any(w.start < end if w.is_part else w.end <= end for w in upcoming.values()):
-            return list(map(range, starts, stops))
+            return list(map(range, starts, stops, strict=True))
         side, taken = min(upcoming.items(), key=lambda item: item[1].start)
         end = max(end, taken.end) if taken.is_part else end
         stops[side] += 1

@@ -3,14 +3,12 @@
 import os
 from collections.abc import Sequence
 from datetime import timedelta
-from typing import TypeVar
 
 import torch
 from accelerate import PartialState
 from accelerate.utils import broadcast_object_list, reduce
 from torch import nn
 
-Value = TypeVar("Value")
 # The others wait while the first trains the tokenizer or scores the dev set.
 _PATIENCE = timedelta(hours=12)
 
@@ -22,7 +20,7 @@ def processes() -> PartialState:
     return PartialState(cpu=on_cpus, timeout=_PATIENCE)
 
 
-def from_first(value: Value) -> Value:
+def from_first[Value](value: Value) -> Value:
     """The first process's value, in each."""
     shared: Value = broadcast_object_list([value])[0]
     return shared

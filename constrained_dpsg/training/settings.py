@@ -125,7 +125,7 @@ class Settings:
             chosen_layers(self.layers)
 
     @classmethod
-    def load(cls, path: PathLike | None = None, **overrides: Any) -> "Settings":
+    def load(cls, path: PathLike | None = None, **overrides: Any) -> Settings:
         try:
             table = tomllib.loads("".join(read_lines(path))) if path else {}
         except tomllib.TOMLDecodeError as error:

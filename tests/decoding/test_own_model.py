@@ -7,7 +7,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from benchmarks.tiny_t5 import tiny_t5
 from constrained_dpsg import InputError, LegalityProcessor, OutlinesProcessor
 from constrained_dpsg.encodings.serializations import SERIALIZATIONS
-from tests.support import faults
+from tests.support import faults, needs_outlines
 from tests.tiny_models import tiny_gpt2, tiny_seq2seq
 
 LABELS = ["nsubj", "nsubj:pass", "obl:přes"]
@@ -90,6 +90,7 @@ def test_the_real_gpt2():
     assert text == " " + parse.to_dpsg().replace("<|endoftext|>", "%3C%7Cendoftext%7C%3E")
 
 
+@needs_outlines
 @pytest.mark.parametrize("encoding", SERIALIZATIONS)
 def test_outlines_keeps_formation_and_ours_adds_structure(encoding):
     model, tokenizer = tiny_t5()
@@ -104,6 +105,7 @@ def test_outlines_keeps_formation_and_ours_adds_structure(encoding):
     assert [parse.fault for parse in ours.read(stacked)] == [None] * 4
 
 
+@needs_outlines
 @pytest.mark.parametrize("structure", ["tree", "graph"])
 def test_outlines_and_our_formation_allow_the_same_tokens(structure):
     model, tokenizer = tiny_t5()
@@ -119,6 +121,7 @@ def test_outlines_and_our_formation_allow_the_same_tokens(structure):
         assert torch.equal(wide, narrow) if structure == "tree" else (wide >= narrow).all()
 
 
+@needs_outlines
 def test_outlines_refuses_beam_search_clearly():
     model, tokenizer = tiny_t5()
     ours = LegalityProcessor.for_tokenizer(tokenizer, [list("abcd")], LABELS)

@@ -43,12 +43,12 @@ def _bits(length: int, plane: Iterable[Pair]) -> list[int]:
 
 
 @lru_cache(maxsize=20_000)
-def _label(kind: type["SixBits"], values: tuple[int, ...]) -> str:
+def _label(kind: type[SixBits], values: tuple[int, ...]) -> str:
     return "".join(map(kind.text_of, values))
 
 
 @lru_cache(maxsize=20_000)
-def _values(kind: type["SixBits"], label: str) -> tuple[int, ...]:
+def _values(kind: type[SixBits], label: str) -> tuple[int, ...]:
     if not label or label.strip("01") or len(label) % kind.width:
         raise InputError(f"the label {label!r:.40} is not {kind.width} bits for each plane")
     starts = range(0, len(label), kind.width)

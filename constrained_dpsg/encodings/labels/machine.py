@@ -77,7 +77,7 @@ class Planes(Encoding):
 
     def machine(
         self, structure: Structure, given_tags: Sequence[Bools] | None = None
-    ) -> "PlaneMachine":
+    ) -> PlaneMachine:
         return PlaneMachine(self, structure)
 
 

@@ -104,7 +104,7 @@ class ExportedGenerator(CompactParsing):
     def stages(self) -> OnnxStages:
         return self._stages
 
-    def in_torch(self) -> "Trainable":
+    def in_torch(self) -> Trainable:
         if self._twin is None:
             from constrained_dpsg.models.layouts import restored
 
