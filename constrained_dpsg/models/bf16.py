@@ -10,10 +10,12 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 _ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
-def has_native_bf16(device: torch.device) -> bool:
+def is_faster_in_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return device.type == "cpu" and bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)())
+    has = torch.cpu.get_capabilities().get
+    # Only AMD has SSE4a. On Intel without AMX, AVX-512's bf16 product is slower than fp32's.
+    return device.type == "cpu" and bool(has("amx_bf16") or has("avx512_bf16") and has("sse4a"))
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from constrained_dpsg.encodings.labels import LABELLINGS
 from constrained_dpsg.encodings.pieces import PieceSplitter
 from constrained_dpsg.errors import InputError, ModelError
 from constrained_dpsg.models import bilstm
-from constrained_dpsg.models.bf16 import has_native_bf16
+from constrained_dpsg.models.bf16 import is_faster_in_bf16
 from constrained_dpsg.models.biaffine import BiaffineParser
 from constrained_dpsg.models.compact import CompactGenerator
 from constrained_dpsg.models.folder import SPEC
@@ -85,7 +85,7 @@ def place(generator: Trainable, device: str, precision: str | None) -> None:
     if precision == "bf16" and not is_compact:
         raise InputError(f"the {generator.spec.layout} layout parses in fp32 only")
     on_cuda = generator.device.type == "cuda"
-    suits_bf16 = is_compact and on_cuda and has_native_bf16(generator.device)
+    suits_bf16 = is_compact and on_cuda and is_faster_in_bf16(generator.device)
     generator.precision = precision or ("bf16" if suits_bf16 else "fp32")
 
 

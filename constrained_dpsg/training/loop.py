@@ -16,7 +16,7 @@ from tqdm import tqdm
 from constrained_dpsg.errors import InputError
 from constrained_dpsg.formats.files import replacing
 from constrained_dpsg.models.batching import like_sized_batches
-from constrained_dpsg.models.bf16 import arithmetic, has_native_bf16
+from constrained_dpsg.models.bf16 import arithmetic, is_faster_in_bf16
 from constrained_dpsg.training.processes import from_first, processes, sum_gradients
 from constrained_dpsg.training.settings import Settings
 
@@ -139,7 +139,7 @@ class Loop:
         for group in self.optimizer.param_groups:
             group["lr"] = group["peak"] * factor
         device, rank = self.processes.device, self.processes.process_index
-        precision = self.settings.precision or ("bf16" if has_native_bf16(device) else "fp32")
+        precision = self.settings.precision or ("bf16" if is_faster_in_bf16(device) else "fp32")
         total, all_words = 0.0, 0
         for at in range(rank, len(batches), self.processes.num_processes):
             torch.manual_seed(self.settings.seed << 32 | self.progress.step * self.together + at)

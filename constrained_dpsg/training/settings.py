@@ -88,7 +88,7 @@ class Settings:
     )
     precision: str | None = _setting(
         None,
-        "of training's arithmetic (default: bf16 where it is native)",
+        "of training's arithmetic (default: bf16 where it is faster)",
         choices=("bf16", "fp32"),
     )
     evaluations: int = _setting(5, "how many times to score the dev set", above=0)
