@@ -66,6 +66,10 @@ class Generator(ABC):
         batches = list(self.batches(sentences, ENCODER_BATCH))
         return partial(batch_by_batch, self.encode, sentences, batches)
 
+    def results[Result](self, calls: Sequence[Callable[[], Result]]) -> list[Result]:
+        """Of calls that run the network: in turn, unless each leaves cores spare."""
+        return [call() for call in calls]
+
     @abstractmethod
     def scorer(self, layer: int, states: Sequence[States], sentences: Sequence[Sentence]) -> Scorer:
         """For a graph beside a tree, `sentences` must hold their trees."""

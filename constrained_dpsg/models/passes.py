@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from constrained_dpsg.decoding.search import Found, Search, search
@@ -132,15 +133,19 @@ class Passes:
             yield sorted((chosen[at] for at in batch), key=lambda i: -len(self.sentences[i]))
 
     def _first(self, how: Search, constrained: bool) -> None:
-        for batch in self._batches(self.everything, how):
+        grammar = self.grammar if constrained else self.grammar.formation_only()
+
+        def decode(batch: list[int]) -> list[Found]:
             proposals = self.generator.propose([self.states[i] for i in batch], constrained)
             if proposals is None:
-                grammar = self.grammar if constrained else self.grammar.formation_only()
-                machine = grammar.plain_machine(self._given(batch))
-                self._keep(batch, self.search(machine, batch, how))
-            else:
-                self._keep(batch, [Found([written], False) for written, _ in proposals])
-                self.repairs.update(zip(batch, (each.repairs for each in proposals), strict=True))
+                return self.search(grammar.plain_machine(self._given(batch)), batch, how)
+            self.repairs.update(zip(batch, (each.repairs for each in proposals), strict=True))
+            return [Found([written], False) for written, _ in proposals]
+
+        batches = list(self._batches(self.everything, how))
+        results = self.generator.results([partial(decode, batch) for batch in batches])
+        for batch, found in zip(batches, results, strict=True):
+            self._keep(batch, found)
 
     def _run(
         self, indices: Iterable[int], start: Callable[[list[int]], DecisionMachine], how: Search

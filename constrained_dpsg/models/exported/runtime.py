@@ -1,10 +1,8 @@
-"""Running a model's graphs. Each call uses one core, and spare cores encode what comes next."""
+"""Running a model's graphs. Each call uses one core, and spare cores take other calls."""
 
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -15,11 +13,11 @@ from constrained_dpsg.arrays import Floats
 from constrained_dpsg.encodings.pieces import PieceSplitter
 from constrained_dpsg.errors import ModelError
 from constrained_dpsg.models.compact_parsing import CompactParsing
-from constrained_dpsg.models.devices import usable_cores
 from constrained_dpsg.models.exported.graphs import AS_INT8, AS_SCALES, Graphs, graph_name
 from constrained_dpsg.models.exported.saturation import coarseness, within_range
 from constrained_dpsg.models.generator import States
 from constrained_dpsg.models.spec import ModelSpec
+from constrained_dpsg.models.threads import started
 from constrained_dpsg.models.weights import StoredWeights
 from constrained_dpsg.sentence import Sentence
 
@@ -27,7 +25,6 @@ if TYPE_CHECKING:
     from constrained_dpsg.models.trainable import Trainable
 
 _BATCH = 256  # pieces: a layer's activations then stay in a core's own cache
-_MOST_HELPERS = 8
 _ERRORS_ONLY = 3
 
 
@@ -92,6 +89,7 @@ class OnnxStages:
 
 class ExportedGenerator(CompactParsing):
     precision = "int8"
+    decoder_batch = 4000  # so that a chunk has several, to share among the cores
 
     def __init__(
         self, spec: ModelSpec, splitter: PieceSplitter, weights: StoredWeights, graphs: Graphs
@@ -111,24 +109,19 @@ class ExportedGenerator(CompactParsing):
             self._twin = restored(self.spec, self.splitter, self.stages.weights)
         return self._twin
 
+    def results[Result](self, calls: Sequence[Callable[[], Result]]) -> list[Result]:
+        return started(calls)()
+
     def start_encoding(self, sentences: Sequence[Sentence]) -> Callable[[], list[States]]:
         batches = self._unpadded_batches(sentences)
         groups = [[sentences[index] for index in batch] for batch in batches]
         runs = [partial(self.stages.run, "encode", 0, *self.pieces(group)) for group in groups]
-        futures = []
-        if helpers := min(usable_cores() - 1, len(runs) - 1, _MOST_HELPERS) * bool(runs):
-            pool = ThreadPoolExecutor(helpers)  # a lasting one would not survive a fork
-            with suppress(RuntimeError):  # it takes no work once the main thread has ended
-                futures = [pool.submit(run) for run in runs]
-            pool.shutdown(wait=False)
+        encoded = started(runs)
 
         def finish() -> list[States]:
             states: dict[int, States] = {}
-            for at in reversed(range(len(runs))):  # the caller takes what no helper has begun
-                (words,) = (
-                    futures[at].result() if futures and not futures[at].cancel() else runs[at]()
-                )
-                states.update(zip(batches[at], self.unpadded(words, groups[at]), strict=True))
+            for batch, group, (words,) in zip(batches, groups, encoded(), strict=True):
+                states.update(zip(batch, self.unpadded(words, group), strict=True))
             return [states[index] for index in range(len(sentences))]
 
         return finish
