@@ -1,6 +1,6 @@
 """A model's scores by the official UD scorer, and its errors by the official validator.
 
-    python benchmarks/accuracy.py TREEBANK [-m MODEL]
+    python benchmarks/accuracy.py TREEBANK [-m MODEL] [--alone]
 
 Needs udtools, from the `test` extra.
 """
@@ -9,6 +9,7 @@ import argparse
 import sys
 from collections import Counter
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
@@ -31,15 +32,18 @@ def main() -> None:
     options = argparse.ArgumentParser(description=__doc__)
     options.add_argument("treebank")
     options.add_argument("-m", "--model", default="en")
+    options.add_argument("--alone", action="store_true", help="also parse one by one, and compare")
     args = options.parse_args()
     gold = list(read(args.treebank))
     parser = ConstrainedParser.from_pretrained(args.model)
     lawless = ConstrainedParser.from_pretrained(args.model, rules=False)
+    exact = ConstrainedParser.from_pretrained(args.model, precision="fp32")
     bare = [sentence.bare() for sentence in gold]
     from_words = list(parser.parse_many(bare))
     runs = {
         "gold words": from_words,
         "gold words, rules off": list(lawless.parse_many(bare)),
+        "gold words, fp32": list(exact.parse_many(bare)),
         "raw text": list(parser.parse_text(running_text(gold))),
     }
     metrics = [
@@ -61,6 +65,13 @@ def main() -> None:
         errors = Counter(error for _, error in validator_errors(as_document(system)))
         line = f"{name:24}" + "".join(f"{scores[metric]:10.2f}" for metric in metrics)
         print(line, "", errors.total(), dict(errors.most_common(3)) or "")
+    if args.alone:
+        with ThreadPoolExecutor(3) as pool:
+            pairs = zip(pool.map(parser.parse, bare), from_words, strict=True)
+            differing = sum(alone.to_conllu() != batched.to_conllu() for alone, batched in pairs)
+        print(
+            f"Alone, from 3 threads: {differing} of {len(bare):,} parses differ from the batches'"
+        )
 
 
 if __name__ == "__main__":

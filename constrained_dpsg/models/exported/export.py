@@ -21,7 +21,7 @@ from constrained_dpsg.models.stages import STAGES
 from constrained_dpsg.models.trainable import Trainable
 from constrained_dpsg.sentence import Sentence
 
-SMALLEST_IN_INT8 = 100_000  # weights: a smaller product gains less than quantising costs
+SMALLEST_IN_INT8 = 40_000  # weights: a smaller product gains less than quantising costs
 _OPSET = 20
 # Sizes of the example inputs. An axis of one of these sizes is free in the graph.
 _SENTENCES, _WINDOWS, _PIECES, _NODES, _ROWS, _CACHED = _FREE = 5, 7, 11, 13, 17, 19
