@@ -1,3 +1,4 @@
+import gc
 import os
 from functools import cache
 
@@ -13,6 +14,7 @@ from tests.support import SAMPLE
 # pytest runs two workers, and the tiny models gain nothing from threads.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 torch.set_num_threads(int(os.environ["OMP_NUM_THREADS"]))
+gc.set_threshold(50_000)  # or each full collection would walk all of torch's objects, and often
 
 settings.register_profile("quick", derandomize=True, max_examples=100, deadline=None, database=None)
 settings.load_profile("quick")
@@ -21,6 +23,11 @@ settings.load_profile("quick")
 @pytest.fixture(scope="session")
 def en():
     return ConstrainedParser.from_pretrained("en", device="cpu")
+
+
+@pytest.fixture(scope="session")
+def en_fast():
+    return ConstrainedParser.from_pretrained("en-fast", device="cpu")
 
 
 @pytest.fixture(scope="session")

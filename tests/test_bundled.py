@@ -1,4 +1,4 @@
-"""What a user of the bundled `en` gets with no option set."""
+"""What a user of the bundled models gets with no option set."""
 
 import pytest
 
@@ -9,8 +9,10 @@ RELATIVE = "The kettle that leaks whistles."
 TELESCOPE = "She saw the man with the telescope."
 
 
-def test_every_column_is_filled(en):
-    sentence = en.parse("The children were inviting friends and wanted to leave.")
+@pytest.mark.parametrize("name", ["en", "en_fast"])
+def test_every_column_is_filled(name, request):
+    parser = request.getfixturevalue(name)
+    sentence = parser.parse("The children were inviting friends and wanted to leave.")
     friends = sentence.words[4]
     assert [word.lemma for word in sentence.words[:4]] == ["the", "child", "be", "invite"]
     assert (friends.upos, friends.xpos, friends.feats) == ("NOUN", "NNS", "Number=Plur")

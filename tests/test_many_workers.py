@@ -14,7 +14,7 @@ from constrained_dpsg import ConstrainedParser, train
 from tests.support import ROOT, SAMPLE
 
 
-def test_ray_gives_one_processs_parses_although_a_worker_dies(en, tmp_path, monkeypatch):
+def test_ray_gives_one_processs_parses_although_a_worker_dies(en_fast, tmp_path, monkeypatch):
     ray = pytest.importorskip("ray")
     from constrained_dpsg.ray_data import parse_dataset
 
@@ -34,14 +34,14 @@ def test_ray_gives_one_processs_parses_although_a_worker_dies(en, tmp_path, monk
             [*({"text": t, "id": 2**60 + 1} for t in texts), {"text": None, "id": None}],
             override_num_blocks=4,
         )
-        rows = parse_dataset(dataset, Mortal(en.model), workers=2, batch_size=8).take_all()
+        rows = parse_dataset(dataset, Mortal(en_fast.model), workers=2, batch_size=8).take_all()
     finally:
         ray.shutdown()
     assert (tmp_path / "killed").exists()
     rows.remove({"text": None, "id": None, "conllu": None})
     assert {row["id"] for row in rows} == {2**60 + 1}
     assert sorted((row["text"], row["conllu"]) for row in rows) == sorted(
-        (text, "".join(each.to_conllu() for each in en.parse_text(text))) for text in texts
+        (text, "".join(each.to_conllu() for each in en_fast.parse_text(text))) for text in texts
     )
 
 

@@ -133,11 +133,10 @@ class Passes:
             yield sorted((chosen[at] for at in batch), key=lambda i: -len(self.sentences[i]))
 
     def _first(self, how: Search, constrained: bool) -> None:
-        grammar = self.grammar if constrained else self.grammar.formation_only()
-
         def decode(batch: list[int]) -> list[Found]:
             proposals = self.generator.propose([self.states[i] for i in batch], constrained)
             if proposals is None:
+                grammar = self.grammar if constrained else self.grammar.formation_only()
                 return self.search(grammar.plain_machine(self._given(batch)), batch, how)
             self.repairs.update(zip(batch, (each.repairs for each in proposals), strict=True))
             return [Found([written], False) for written, _ in proposals]

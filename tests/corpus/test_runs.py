@@ -9,6 +9,7 @@ from filelock import FileLock
 
 from constrained_dpsg import read
 from constrained_dpsg.corpus import journal, paths, run
+from constrained_dpsg.models.folder import BUNDLED
 from constrained_dpsg.models.storage import Model
 from tests.support import SAMPLE, from_conllu, table
 
@@ -16,10 +17,10 @@ PROSE = "Owls hunt mice. Gulls cry at dawn.\n\nThe ferry can't leave. "
 
 
 @pytest.fixture(autouse=True)
-def quick(en, monkeypatch, tmp_path):
+def quick(en_fast, monkeypatch, tmp_path):
     load = Model.load
     monkeypatch.setattr(
-        Model, "load", lambda n, *a, **k: en.model if n == "en" else load(n, *a, **k)
+        Model, "load", lambda n, *a, **k: en_fast.model if n == "en" else load(n, *a, **k)
     )
     monkeypatch.setattr(run, "LEG_WORDS", 12)
     monkeypatch.chdir(tmp_path)
@@ -83,12 +84,12 @@ def test_a_broken_run_carries_on_to_the_same_bytes(
 
 
 @pytest.mark.parametrize("change", ["the input", "--beam", "the model"])
-def test_a_changed_run_starts_again(dpsg, corpus, tmp_path, monkeypatch, trained, change):
+def test_a_changed_run_starts_again(dpsg, corpus, tmp_path, monkeypatch, change):
     fail_at(monkeypatch, 9, KeyboardInterrupt)
     dpsg(*corpus, "-o", "out.conllu")
     if change == "the input":
         (tmp_path / "in/a.txt").write_text(PROSE.replace("Owls", "Bats") * 3)
-    more = {"--beam": ["--beam", 1], "the model": ["-m", trained(), "--rules", "none"]}
+    more = {"--beam": ["--beam", 1], "the model": ["-m", BUNDLED / "en"]}
     command = [*corpus, *more.get(change, [])]
     assert f"unfinished run differs in {change}" in dpsg(*command, "-o", "out.conllu")[2]
     assert (tmp_path / "out.conllu").read_text() == dpsg(*command)[1]

@@ -52,7 +52,7 @@ def test_a_wide_beam_equals_exhaustive_search(structure, inventory):
 def test_putting_off_the_look_ahead_keeps_parses_legal(scores):
     how = Search(3, best_only=True)
     for combination in (each for each in soak.combinations() if each.looks_ahead):
-        tally = soak.try_batch(combination, [1, 4, 7], scores, how, seed=0)
+        tally = soak.try_batch(combination, [1, 3, 5], scores, how, seed=0)
         assert tally == Counter(sentences=3), combination.name
 
 

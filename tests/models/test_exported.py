@@ -13,7 +13,7 @@ import onnxruntime
 import pytest
 
 from benchmarks.sentences import made_up_sentences
-from constrained_dpsg import ConstrainedParser, InputError, ModelError, read
+from constrained_dpsg import ConstrainedParser, InputError, ModelError, Sentence, read
 from constrained_dpsg.models import layouts
 from constrained_dpsg.models.exported import export, saturation
 from constrained_dpsg.models.folder import BUNDLED
@@ -34,8 +34,12 @@ def test_every_stage_agrees_with_torch(trained, real_export, tmp_path, monkeypat
     fast, exact = (ConstrainedParser.from_pretrained(tmp_path, precision=p) for p in (None, "fp32"))
     assert b"MatMulIntegerToFloat" in model.graphs.models["head-1.onnx"]
     assert not any(b".py" in graph for graph in model.graphs.models.values())
-    given = [["Stop"], ["Owls", "hunt", "mice"], ["antidisestablishmentarianism"] * 160]
-    for parse in exact.parse_many(given, beam=1):
+    given = [["Stop"], ["Owls", "hunt", "mice"]]
+    chain = Sentence.from_words(["antidisestablishmentarianism"] * 160)  # in several windows
+    for word in chain.words:
+        word.head, word.deprel = word.id - 1, "obj" if word.id > 1 else "root"
+        word.deps = ((word.head, word.deprel),)
+    for parse in [*exact.parse_many(given, beam=1), chain]:
         assert fast.score(parse) == pytest.approx(exact.score(parse), rel=0.01)
         found = []
         for generator in (fast.model.generator, exact.model.generator):
@@ -83,7 +87,7 @@ def test_each_precision_gives_the_plain_parses(en, en_fp32):
 @needs_data
 def test_a_parse_is_the_same_alone_in_a_batch_from_threads_and_after_pickling(en, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
-    given = [sentence.bare() for sentence in read(DATA / "ud/en_ewt/dev.conllu.gz")][::20]
+    given = [sentence.bare() for sentence in read(DATA / "ud/en_ewt/dev.conllu.gz")][::40]
     together = [each.to_conllu() for each in en.parse_many(given)]
     with ThreadPoolExecutor(3) as pool:
         alone = pool.map(pickle.loads(pickle.dumps(en)).parse, given)

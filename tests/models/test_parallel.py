@@ -94,8 +94,10 @@ def test_training_reports_the_share_that_does_not_fit(tiny_base, tmp_path):
 
 
 @pytest.mark.parametrize("layout", ["tagger", "compact"])
-def test_a_bilstm_needs_no_checkpoint_and_ignores_its_batch(trained, layout):
-    folder = trained(layout=layout, base="bilstm", epochs=30, dropout=0, piece_dropout=0)
+def test_a_bilstm_needs_no_checkpoint_and_ignores_its_batch(trained, layout, monkeypatch):
+    monkeypatch.setattr(bilstm, "BiLstmConfig", SmallLstm)
+    settings = {"epochs": 60, "learning_rate": 0.01, "dropout": 0, "piece_dropout": 0}
+    folder = trained(layout=layout, base="bilstm", **settings)
     parser = ConstrainedParser.from_pretrained(folder, rules=False)
     together = list(parser.parse_many(sentence.forms for sentence in GOLD))
     assert [parse.arcs for parse in together] == [parser.parse(s.forms).arcs for s in GOLD]

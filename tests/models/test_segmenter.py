@@ -39,17 +39,17 @@ def test_contractions_keep_their_own_characters_and_their_tokens_span(en):
     assert [text[w.start : w.end] for w in sentence.words[6:]] == ["won’t", "won’t", "sail", "."]
 
 
-def test_a_long_text_splits_alike_however_it_arrives(en):
+def test_a_long_text_splits_alike_however_it_arrives(en_fast):
     text = "Gulls circled the boat. It didn't rain, though. " * 1200 + "\r\n\r\nThe end"
-    whole = list(en.split_text(text))
-    assert whole == list(en.split_text(text[i : i + 777] for i in range(0, len(text), 777)))
+    whole = list(en_fast.split_text(text))
+    assert whole == list(en_fast.split_text(text[i : i + 777] for i in range(0, len(text), 777)))
     assert len(whole) == 2401
     assert [s.comment("sent_id") for s in whole if "# newpar" in s.comments] == ["1", "2401"]
     assert "".join(surfaces(whole, text)) == "".join(text.split())
 
 
-def test_text_with_no_full_stops_is_split(en):
-    sentences = list(en.split_text("and then we walked down to the harbour " * 1000))
+def test_text_with_no_full_stops_is_split(en_fast):
+    sentences = list(en_fast.split_text("and then we walked down to the harbour " * 1000))
     assert sum(map(len, sentences)) == 8000
     assert max(map(len, sentences)) <= 500
 

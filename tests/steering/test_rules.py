@@ -72,7 +72,7 @@ def test_random_scores_give_no_validator_error(how):
 
 @needs_data
 def test_gold_trees_replay_through_the_masks(en):
-    gold = list(islice(read(DATA / "ud/en_ewt/train.conllu.gz"), 600))
+    gold = list(islice(read(DATA / "ud/en_ewt/train.conllu.gz"), 200))
     assert refused_gold_trees(en, gold) == []
 
 

@@ -60,10 +60,10 @@ def test_equal_to_the_official_scorer_on_random_analyses(seed):
 
 @needs_data
 @pytest.mark.parametrize("treebank", ["en_ewt", "fr_sequoia"])
-def test_equal_to_the_official_scorer_on_real_output(en, treebank):
+def test_equal_to_the_official_scorer_on_real_output(en_fast, treebank):
     gold = list(islice(read(DATA / "ud" / treebank / "dev.conllu.gz"), 100))
-    assert_official(gold, list(en.parse_many([sentence.bare() for sentence in gold])))
-    assert_official(gold, list(en.parse_text(running_text(gold))))
+    assert_official(gold, list(en_fast.parse_many([sentence.bare() for sentence in gold])))
+    assert_official(gold, list(en_fast.parse_text(running_text(gold))))
 
 
 def test_graph_scores_pool_arcs_and_count_tops():
