@@ -7,40 +7,28 @@ import sys
 import warnings
 from argparse import ArgumentParser
 from collections.abc import Sequence
+from importlib import import_module
 
-from constrained_dpsg.commands import (
-    adapt,
-    check,
-    decode,
-    encode,
-    evaluate,
-    grammar,
-    parse,
-    show,
-    train,
-)
 from constrained_dpsg.errors import DpsgError
 from constrained_dpsg.heap import collecting_garbage_rarely
 from constrained_dpsg.version import __version__
 
-COMMANDS = {
-    "parse": parse,
-    "train": train,
-    "adapt": adapt,
-    "evaluate": evaluate,
-    "check": check,
-    "show": show,
-    "encode": encode,
-    "decode": decode,
-    "grammar": grammar,
-}
+COMMANDS = ("parse", "train", "adapt", "evaluate", "check", "show", "encode", "decode", "grammar")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        return _run(argv)
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+
+
+def _run(argv: Sequence[str] | None) -> int:
+    modules = {name: import_module(f"constrained_dpsg.commands.{name}") for name in COMMANDS}
     parser = ArgumentParser("dpsg", description="Dependency parsing by constrained generation.")
     parser.add_argument("--version", action="store_true", help="print the version")
     subparsers = parser.add_subparsers(dest="command", metavar="COMMAND")
-    for name, module in COMMANDS.items():
+    for name, module in modules.items():
         module.add_arguments(
             subparsers.add_parser(name, help=module.__doc__, description=module.__doc__)
         )
@@ -55,7 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings(), collecting_garbage_rarely():
             warnings.showwarning = lambda message, *_, **__: _say("warning", message)
-            status: int = COMMANDS[command].run(args)
+            status: int = modules[command].run(args)
         sys.stdout.flush()
         return status
     except BrokenPipeError:
@@ -66,8 +54,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (DpsgError, OSError) as error:
         _say("error", error)
         return 1
-    except KeyboardInterrupt:
-        return 128 + signal.SIGINT
 
 
 def _say(kind: str, message: object) -> None:

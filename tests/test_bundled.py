@@ -2,6 +2,7 @@
 
 import pytest
 
+from benchmarks.sentences import made_up_sentences
 from constrained_dpsg import Arc, ConstrainedParser, Constraints, DpsgWarning, read
 from tests.support import faults, from_conllu
 
@@ -65,3 +66,8 @@ def test_deps_follow_a_corrected_arc_or_get_a_warning(en):
 def test_xpos_and_features_go_with_a_pinned_tag(en):
     word = en.parse(TELESCOPE, Constraints(tags={2: "NOUN"})).words[1]
     assert word.xpos.startswith("NN") and "Tense" not in (word.feats or "")
+
+
+def test_a_sentence_is_no_surer_than_any_of_its_words(en_fast):
+    for parse in en_fast.parse_many(["Ms. Haag plays Elianti.", *made_up_sentences(20, 8)]):
+        assert 0 < parse.confidence <= min(word.confidence for word in parse.words)

@@ -4,6 +4,7 @@ import os
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator
+from threading import RLock
 
 from tqdm import tqdm
 
@@ -85,4 +86,5 @@ def load_parser(args: Namespace) -> ConstrainedParser:
 
 def with_progress[Item](items: Iterable[Item], total: int | None = None) -> Iterator[Item]:
     """Shown on a terminal only, and only once the work takes a while."""
+    tqdm.set_lock(RLock())  # its own lock spans processes, and so starts one to keep track of it
     return iter(tqdm(items, total=total, unit=" sentences", disable=None, leave=False, delay=2))

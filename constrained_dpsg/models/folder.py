@@ -18,13 +18,16 @@ FILES = (SPEC, WEIGHTS, PIECES, SEGMENTER, RULES, CARD, GRAPHS)
 
 
 @contextmanager
-def reading(folder: Path) -> Iterator[None]:
+def reading(folder: Path, name: str = "") -> Iterator[Path]:
+    """Gives the path of the file `name`, and puts any error down to it."""
     try:
-        yield
+        yield folder / name
     except Exception as error:  # the tokenizers library raises plain Exception
         reason = f"{error} is missing" if isinstance(error, KeyError) else error
         if (folder / "config.json").exists() and not (folder / SPEC).exists():
             reason = "it is a base, not a parser; train one on it with --base"
+        elif name:
+            reason = f"{name}: {reason}"
         raise ModelError(f"cannot load the model in {folder}: {reason}") from error
 
 
@@ -37,7 +40,7 @@ def description(folder: Path) -> tuple[ModelSpec, list[str], dict[str, Any]]:
 
 def read_spec(name: PathLike) -> ModelSpec:
     folder = locate(name)
-    with reading(folder):
+    with reading(folder, SPEC):
         return description(folder)[0]
 
 

@@ -174,7 +174,9 @@ class Passes:
             cells.mark_graph_as_predicted(sentence)
         else:
             log_probs = written.arc_log_probs
-            sentence.confidence = cells.calibrated(sum(log_probs), own.sentence_calibration)
+            whole = cells.calibrated(sum(log_probs), own.sentence_calibration)
             for word, log_prob in zip(sentence.words, log_probs, strict=True):
                 word.confidence = cells.calibrated(log_prob, own.word_calibration)
+                whole = min(whole, word.confidence)  # the two are calibrated apart
+            sentence.confidence = whole
         return sentence

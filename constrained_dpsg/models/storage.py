@@ -54,12 +54,24 @@ class Model:
             )
         folder = locate(name, **hub_options)
         device = str(device or ("cpu" if precision == "int8" else usual_device()))
-        with reading(folder):
+        with reading(folder, SPEC):
             spec, parts, lexicon = description(folder)
-            pieces = (folder / PIECES).read_text("utf-8")
-            splitter = PieceSplitter(pieces, spec.unknown_id, spec.stand_ins)
-            weights = StoredWeights.read(folder / WEIGHTS)
-            graphs = Graphs.read(folder / GRAPHS, spec) if GRAPHS in parts else None
+        with reading(folder, PIECES) as path:
+            splitter = PieceSplitter(path.read_text("utf-8"), spec.unknown_id, spec.stand_ins)
+        with reading(folder, WEIGHTS) as path:
+            weights = StoredWeights.read(path)
+        with reading(folder, GRAPHS) as path:
+            graphs = Graphs.read(path, spec) if GRAPHS in parts else None
+        with reading(folder, SEGMENTER) as path:
+            trained = path.read_bytes() if SEGMENTER in parts else None
+            segmenter = Segmenter(trained, Lexicon(**lexicon))
+        with reading(folder, RULES) as path:
+            rules = Rules.load(path) if RULES in parts else None
+            if rules and not rules.text:  # valid TOML, but never saved
+                raise ModelError("the file is empty")
+        with reading(folder, CARD) as path:
+            card = path.read_text("utf-8") if path.exists() else ""
+        with reading(folder):
             generator: Generator
             if graphs and device == "cpu" and precision in (None, "int8"):
                 from constrained_dpsg.models.exported.runtime import ExportedGenerator
@@ -69,22 +81,13 @@ class Model:
                 from constrained_dpsg.models.layouts import restored
 
                 generator = restored(spec, splitter, weights)
-            segmenter = (folder / SEGMENTER).read_bytes() if SEGMENTER in parts else None
-            model = cls(
-                generator,
-                Segmenter(segmenter, Lexicon(**lexicon)),
-                Rules.load(folder / RULES) if RULES in parts else None,
-                (folder / CARD).read_text("utf-8") if (folder / CARD).exists() else "",
-                graphs,
-                folder,
-            )
         if generator.precision != "int8":
             from constrained_dpsg.models.layouts import place
 
             if precision == "int8":
                 raise InputError(f"int8 needs a CPU, and a compact model with its {GRAPHS}")
             place(generator.in_torch(), device, precision)
-        return model
+        return cls(generator, segmenter, rules, card, graphs, folder)
 
     def export(self) -> None:
         """Make the graphs, if the model has none and can have them. It takes some seconds."""

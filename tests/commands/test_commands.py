@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.official import official_scores, validator_errors
 from constrained_dpsg import ConstrainedParser, read
-from tests.support import DATA, SAMPLE, from_conllu, needs_data, table
+from tests.support import DATA, ROOT, SAMPLE, from_conllu, needs_data, table
 
 COMMAND = [sys.executable, "-m", "constrained_dpsg"]
 ANNOTATED = (
@@ -203,3 +203,16 @@ def test_keep_pins_the_deps_that_a_user_wrote_and_not_the_predicted(dpsg, file, 
     assert job.constraints[1].arcs == [(1, 4, "ref")]
     (second,) = from_conllu(dpsg("parse", file("b.conllu", first.to_conllu()), *options)[1])
     assert (1, 4, "ref") in second.enhanced
+
+
+def test_ctrl_c_during_the_first_imports_ends_quietly():
+    code = """if True:
+        import sys
+        def interrupt(event, arguments):
+            if event == "import" and arguments[0] == "numpy":
+                raise KeyboardInterrupt
+        sys.addaudithook(interrupt)
+        import constrained_dpsg.__main__
+    """
+    done = subprocess.run([sys.executable, "-c", code, "--help"], capture_output=True, cwd=ROOT)
+    assert (done.returncode, done.stderr) == (130, b"")

@@ -81,11 +81,12 @@ def test_a_parser_can_be_pickled(trained):
 @pytest.mark.parametrize(
     "name", ["parser.json", "model.safetensors", "tokenizer.json", "rules.toml"]
 )
-def test_a_missing_or_truncated_file_is_a_clear_error(trained, name, tmp_path):
+@pytest.mark.parametrize("size", [0, 700])
+def test_a_missing_or_truncated_file_is_a_clear_error(trained, name, size, tmp_path):
     folder = shutil.copytree(trained(), tmp_path / "model")
-    (folder / name).write_bytes((folder / name).read_bytes()[:700])
+    (folder / name).write_bytes((folder / name).read_bytes()[:size])
     for _ in range(2):
-        with pytest.raises(ModelError, match="cannot load the model"):
+        with pytest.raises(ModelError, match=f"cannot load the model in .*: {name}: "):
             ConstrainedParser.from_pretrained(folder)
         (folder / name).unlink(missing_ok=True)
 
