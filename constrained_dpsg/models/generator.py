@@ -36,7 +36,7 @@ class Generator(ABC):
     reads_layers: ClassVar[int] = 2
     annotates: ClassVar[bool] = False  # whether it can learn columns, and where sentences start
     dev_words: ClassVar[int] = 60_000  # as many as it can parse in a minute or so, between epochs
-    decoder_batch: ClassVar[int] = 8000  # padded pieces, on a CPU
+    decoder_batch = 8000  # padded pieces, on a CPU
     precision: str
     reach: int | None = None  # the most tokens that it can read or write
     # Where a mask bit, a later word would pay for an earlier one's mistake; a beam lets either pay.

@@ -95,7 +95,10 @@ class Passes:
             i: found[i].parses[0].log_prob for i in again if len(self.sentences[i]) <= LONG_SENTENCE
         }
         self._run([i for i in again if i not in short], steered, how or GREEDY)
-        self._run(short, steered, how or self.generator.second_look)
+        look = self.generator.second_look
+        self._run([i for i in short if known[i]], steered, how or look)
+        # With no constraints nearly every hypothesis is sound, so most can wait to be checked.
+        self._run([i for i in short if not known[i]], steered, how or replace(look, best_only=True))
         if how is None:
             costs = {i: free - found[i].parses[0].log_prob for i, free in short.items() if known[i]}
             self._run([i for i, cost in costs.items() if cost > _STRAINED], steered, THIRD_LOOK)

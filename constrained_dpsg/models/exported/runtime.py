@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from constrained_dpsg.models.trainable import Trainable
 
 _BATCH = 256  # pieces: a layer's activations then stay in a core's own cache
+# From this width arithmetic outweighs Python's work, so smaller batches for more cores pay.
+_WIDE = 256
 _ERRORS_ONLY = 3
 
 
@@ -89,7 +91,6 @@ class OnnxStages:
 
 class ExportedGenerator(CompactParsing):
     precision = "int8"
-    decoder_batch = 4000  # so that a chunk has several, to share among the cores
 
     def __init__(
         self, spec: ModelSpec, splitter: PieceSplitter, weights: StoredWeights, graphs: Graphs
@@ -97,6 +98,8 @@ class ExportedGenerator(CompactParsing):
         super().__init__(spec, splitter)
         self._stages = OnnxStages(weights, graphs)
         self._twin: Trainable | None = None
+        if spec.network["width"] >= _WIDE:
+            self.decoder_batch //= 2
 
     @property
     def stages(self) -> OnnxStages:
