@@ -30,6 +30,11 @@ _WIDE = 256
 _ERRORS_ONLY = 3
 
 
+def _place(name: str) -> int:
+    """Of a graph's input. Newer exporters add "_orig" to one that is also an output."""
+    return int(name.removeprefix("input").partition("_")[0])
+
+
 class OnnxStages:
     def __init__(self, weights: StoredWeights, graphs: Graphs) -> None:
         self.weights, self.graphs = weights, graphs
@@ -62,7 +67,7 @@ class OnnxStages:
                     raise ModelError(
                         f"the model's weights do not fit its graphs: {error}"
                     ) from error
-                places = [(x.name, int(x.name.removeprefix("input"))) for x in session.get_inputs()]
+                places = [(x.name, _place(x.name)) for x in session.get_inputs()]
                 self._opened[stage, layer] = (
                     session,
                     places,
