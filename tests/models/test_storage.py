@@ -23,9 +23,10 @@ TEXT = "The heron didn't watch the pond."
 @pytest.mark.parametrize("name", ["en", "en-fast"])
 def test_the_bundled_models_are_small_credited_and_in_8_bits(name):
     folder = BUNDLED / name
+    assert sum(path.stat().st_size for path in folder.iterdir()) <= 45_000_000
     assert sum(path.stat().st_size for path in BUNDLED.glob("*/*")) <= 60_000_000
     weights = load_file(folder / "model.safetensors").values()
-    assert sum(w.size for w in weights if w.itemsize == 1) > 0.98 * sum(w.size for w in weights)
+    assert sum(w.size for w in weights if w.itemsize == 1) > 0.99 * sum(w.size for w in weights)
     card = (folder / "README.md").read_text("utf-8")
     assert all(word in card for word in ("t5-small", "Apache", "English Web Treebank", "CC BY-SA"))
 
